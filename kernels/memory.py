@@ -79,4 +79,4 @@ def free_bytes(device: torch.device) -> int:
 def settle(device: torch.device) -> None:
     """Wait for queued work, so that what it writes may be read from any CUDA stream."""
     if device.type == "cuda" and not torch.cuda.is_current_stream_capturing():
-        torch.cuda.current_stream(device).synchronize()
+        torch.cuda.current_stream(device.index).synchronize()

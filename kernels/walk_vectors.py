@@ -3,13 +3,13 @@
 Vectors are blocks of shape (n, k), k a power of two up to 256, with one walk in each column. The
 iterate `x` and the residuals in `history` are stored *divided*: each row by its node's out-weight,
 or by 1 where that is 0 (a dangling node), which is the form that a sweep gathers. They are float32
-or float64. Everything else is float64, as is all arithmetic.
+or float64. Out-weights are int32 or float64. Everything else is float64, as is all arithmetic.
 """
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
@@ -92,9 +92,12 @@ class Vectors(ABC):
         sweep(self.slots[slot - 1], self.fast_sweep)
         return self.advance(slot)
 
-    def fill_window(self, sweep: Sweep) -> list[np.ndarray]:
-        """Run every pass that follows a `step`, and give the sums of each."""
-        return [self.sweep_and_advance(sweep, slot)() for slot in range(1, WINDOW)]
+    def run_window(self, shares: np.ndarray, sweep: Sweep, passes: int) -> Sequence[np.ndarray]:
+        """`mix`, then `step` alone or with every pass that follows it. Gives the sums of each."""
+        mixed = self.mix(shares)
+        self.sweep_x(sweep)
+        queued = [self.step(), *(self.sweep_and_advance(sweep, slot) for slot in range(1, passes))]
+        return [pending() for pending in (mixed, *queued)]
 
     def answer(self) -> Tensor:
         """`result`, for the caller to keep."""

@@ -40,10 +40,13 @@ _LANE = np.arange(LANES)
 @jit
 def _out_weights(out_weight: np.ndarray, at: int, size: int, k: int, spare: np.ndarray) -> Any:
     """The out-weight for each of `size` elements from `at` on."""
+    rows = out_weight[at // k : (at + size) // k]
     if k == 1:
-        return out_weight[at : at + size]
-    for row in range(size // k):
-        spare[row * k : (row + 1) * k] = out_weight[at // k + row]
+        for row in range(size):
+            spare[row] = rows[row]
+    else:
+        for row in range(size // k):
+            spare[row * k : (row + 1) * k] = rows[row]
     return spare[:size]
 
 

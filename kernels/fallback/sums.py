@@ -15,18 +15,21 @@ FAN_IN = 64
 
 
 class TreeSum:
-    """Sums each segment `offsets[i]:offsets[i + 1]` along axis 0, at most FAN_IN terms at once."""
+    """Sums each segment `offsets[i]:offsets[i + 1]` along axis 0, at most FAN_IN terms at once.
 
-    def __init__(self, offsets: Tensor) -> None:
+    The terms are on `device`, which by default is that of `offsets`.
+    """
+
+    def __init__(self, offsets: Tensor, device: torch.device | None = None) -> None:
         self._levels: list[Tensor] = []
         self.depth = 0
         longest = int(offsets.diff().max()) if offsets.shape[0] > 1 else 0
         while longest > FAN_IN:
             tiles = cut_into_tiles(offsets[:-1], offsets[1:], FAN_IN)
-            self._levels.append(torch.cat([tiles.starts, offsets[-1:]]))
+            self._levels.append(torch.cat([tiles.starts, offsets[-1:]]).to(device))
             self.depth += FAN_IN - 1
             offsets, longest = tiles.offsets, -(-longest // FAN_IN)
-        self._levels.append(offsets)
+        self._levels.append(offsets.to(device))
         self.depth += max(longest - 1, 0)
         self._segments = offsets.shape[0] - 1
 
@@ -48,7 +51,7 @@ class HubSum:
 
     def __init__(self, rows: Tensor, offsets: Tensor) -> None:
         self._rows = rows
-        self._tree = TreeSum(offsets)
+        self._tree = TreeSum(offsets, rows.device)
         self.depth = self._tree.depth + 1
 
     def add_to(self, out: Tensor, partials: Tensor) -> None:

@@ -29,7 +29,7 @@ class Vectors(walk_vectors.Vectors):
         self._exact_sweep = view(self.exact_sweep).reshape(result.shape)
         self._fast_sweep = view(self.fast_sweep).reshape(result.shape)
         self._jump, self._sink = view(self.jump), view(self.sink)
-        out_weight = view(self.out_weight)[:, None]
+        out_weight = view(memory.cast(self.out_weight, torch.float64))[:, None]
         self._dangling = 1 - self._xp.sign(out_weight)
         self._divisor = out_weight + self._dangling
         # The residuals again, undivided and in float64, which spares converting them in each pass.

@@ -7,12 +7,13 @@ cross too many tiles for that, and torch adds them.
 
 from __future__ import annotations
 
+import torch
 import triton.language as tl
 from torch import Tensor
 
 from trigraph.kernels.fallback.sums import HubSum
 from trigraph.kernels.gpu.launch import batch, kernel, launch
-from trigraph.kernels.plan import Hubs, cut_into_tiles
+from trigraph.kernels.plan import Hubs, offsets_of
 
 BLOCK = 128
 
@@ -56,9 +57,15 @@ class Join:
         self._rows, self._spans, self.tiles = rows, spans, spans.shape[0]
         self._hub_sum, self.hub_depth = None, 0
         if len(hubs):
-            carries = cut_into_tiles(hubs.starts // tile, (hubs.ends - 1) // tile, 1)
-            self._hub_carries = carries.starts
-            self._hub_sum = HubSum(hubs.rows, carries.offsets)
+            # Hubs are few, and the host plans for them sooner than it could launch the planning.
+            firsts, ends = torch.stack([hubs.starts, hubs.ends]).cpu()
+            firsts, lasts = firsts // tile, (ends - 1) // tile
+            offsets = offsets_of(lasts - firsts)
+            total, ranges = int(offsets[-1]), torch.stack([firsts - offsets[:-1], lasts - firsts])
+            shifts, counts = ranges.to(rows.device)
+            self._hub_carries = shifts.repeat_interleave(counts, output_size=total)
+            self._hub_carries += torch.arange(total, device=rows.device)
+            self._hub_sum = HubSum(hubs.rows, offsets)
             self.hub_depth = self._hub_sum.depth
 
     def __call__(self, carries: Tensor, out: Tensor) -> None:

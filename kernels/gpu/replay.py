@@ -7,7 +7,7 @@ A replay runs the very same kernels, so it gives the same bits.
 from __future__ import annotations
 
 import gc
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 
@@ -36,45 +36,63 @@ def _ready_to_capture(device: torch.device) -> Iterator[None]:
 
 
 class RecordedVectors(walk.Vectors):
-    """Serves one call at a time. Dangling nodes jump. What `sweep` reads must outlive this."""
+    """Serves one call at a time, in float32. Dangling nodes jump.
+
+    What `sweep` reads must outlive this.
+    """
 
     _stream: torch.cuda.Stream
 
     def __init__(
-        self, start: Tensor, dtype: torch.dtype, out_weight: Tensor, jump: Tensor | float
+        self, start: Tensor, out_weight: Tensor, jump: Tensor | float, whole_windows: bool
     ) -> None:
-        super().__init__(start, dtype, out_weight, 0.5, jump, jump)
+        super().__init__(start, torch.float32, out_weight, 0.5, jump, jump)
+        self.whole_windows = whole_windows
 
-    def record(self, sweep: Sweep, whole_windows: bool) -> None:
-        def advance(*slots: int) -> None:
-            for slot in slots:
-                sweep(self.slots[slot - 1], self.fast_sweep)
-                self._queue_advance(slot)
+    def record(self, sweep: Sweep) -> None:
+        self._give(np.empty((2, 0, 1)))
+        work = self._operations(sweep)
+        for queue in work.values():  # Compiling and planning cannot be recorded.
+            queue()
+        pool = torch.cuda.graph_pool_handle()
+        self._graphs = {name: torch.cuda.CUDAGraph() for name in work}
+        with _ready_to_capture(self.result.device):
+            for name, graph in self._graphs.items():
+                graph.capture_begin(pool, capture_error_mode="thread_local")
+                try:
+                    work[name]()
+                finally:
+                    graph.capture_end()
 
-        work: list[Callable[[], None]] = [
+    def _operations(self, sweep: Sweep) -> dict[Hashable, Callable[[], None]]:
+        mix, sweep_x, step = (
             super()._queue_mix,
             partial(super().sweep_x, sweep),
             super()._queue_step,
-            *(partial(advance, slot) for slot in range(1, WINDOW)),
-        ]
-        work += [partial(advance, *range(1, WINDOW))] * whole_windows
-        self._give(np.empty((2, 0, 1)))
-        for queue in work:  # Compiling and planning cannot be recorded.
-            queue()
-        pool, graphs = torch.cuda.graph_pool_handle(), []
-        with _ready_to_capture(self.result.device):
-            for queue in work:
-                graphs.append(graph := torch.cuda.CUDAGraph())
-                graph.capture_begin(pool, capture_error_mode="thread_local")
-                try:
-                    queue()
-                finally:
-                    graph.capture_end()
-        self._mix_graph, self._sweep_graph, self._step_graph, *self._advance_graphs = graphs
+        )
 
-    def start_over(self, start: Tensor, alpha: float, jump: Tensor | float) -> None:
-        self.alpha, self._stream = alpha, torch.cuda.current_stream(self.result.device)
-        self.result.copy_(start)
+        def advance(slot: int) -> None:
+            sweep(self.slots[slot - 1], self.fast_sweep)
+            self._queue_advance(slot)
+
+        def window(passes: int) -> None:
+            for queue in mix, sweep_x, step:
+                queue()
+            for slot in range(1, passes):
+                advance(slot)
+
+        work: dict[Hashable, Callable[[], None]] = {"mix": mix}
+        if self.whole_windows:
+            return work | {("window", passes): partial(window, passes) for passes in (1, WINDOW)}
+        work |= {"sweep": sweep_x, "step": step}
+        return work | {("advance", slot): partial(advance, slot) for slot in range(1, WINDOW)}
+
+    def start_over(self, start: Tensor | float, alpha: float, jump: Tensor | float) -> None:
+        self.alpha, self._stream = alpha, torch.cuda.current_stream(self.result.get_device())
+        if isinstance(start, Tensor):
+            self.result.copy_(start)
+        else:
+            self.result.fill_(start)
         if isinstance(jump, Tensor):
             for kept, new in zip(self._jump, walk.jump_arguments(jump), strict=True):
                 if isinstance(kept, Tensor) and isinstance(new, Tensor):
@@ -84,19 +102,21 @@ class RecordedVectors(walk.Vectors):
         return self.result.clone()
 
     def sweep_x(self, sweep: Sweep) -> None:
-        self._sweep_graph.replay()
+        self._graphs["sweep"].replay()
 
     def sweep_and_advance(self, sweep: Sweep, slot: int) -> Pending:
-        self._advance_graphs[slot - 1].replay()
+        self._graphs["advance", slot].replay()
         return self._pending(DOTS + slot + 1, slot)
 
-    def fill_window(self, sweep: Sweep) -> list[np.ndarray]:
-        self._advance_graphs[WINDOW - 1].replay()
+    def run_window(self, shares: np.ndarray, sweep: Sweep, passes: int) -> Sequence[np.ndarray]:
+        self._give(shares)
+        self._graphs["window", passes].replay()
         self._stream.synchronize()
-        return list(self._pages[1:WINDOW].copy())
+        pages = self._pages.copy()
+        return [pages[walk.MIX_PAGE], *pages[:passes]]
 
     def _queue_mix(self) -> None:
-        self._mix_graph.replay()
+        self._graphs["mix"].replay()
 
     def _queue_step(self) -> None:
-        self._step_graph.replay()
+        self._graphs["step"].replay()

@@ -1,11 +1,13 @@
 """The vector work between two sweeps, fused into one kernel each. See `walk_vectors`.
 
-Data: dense blocks, read as flat arrays. A program owns every P-th tile of them, and keeps one
-running sum for each lane. It writes its share of each sum, and a last small kernel adds the
-shares and writes the sums straight into the host's memory too.
+Data: dense blocks, read as flat arrays. A program owns every P-th tile of them, a few values deep
+in each lane, and keeps one running sum for each lane. It writes its share of each sum, and a last
+small kernel adds the shares and writes the sums straight into the host's memory too.
 """
 
 from __future__ import annotations
+
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -17,13 +19,24 @@ from trigraph.kernels import walk_vectors
 from trigraph.kernels.gpu.launch import batch, kernel, launch
 from trigraph.kernels.walk_vectors import DOTS, MIXED, WINDOW, Pending
 
+
+class Geometry(NamedTuple):
+    programs: int  # as many as an H100's 132 multiprocessors hold at once, given their registers
+    depth: int  # how many values of a tile each lane takes
+    warps: int
+
+
 BLOCK = 256
-# As many as an H100's 132 multiprocessors hold at once, given each kernel's registers.
-MIX_PROGRAMS, STEP_PROGRAMS, ADVANCE_PROGRAMS = 132 * 5, 132 * 6, 132 * 4
-_SHARES = triton.next_power_of_2(STEP_PROGRAMS)
+# For `mix`, `step` and `advance`.
+FOR_A_VECTOR = (Geometry(132 * 3, 2, 8),) * 3
+FOR_A_BLOCK = Geometry(132 * 5, 1, 4), Geometry(132 * 5, 1, 8), Geometry(132 * 4, 1, 4)
+_SHARES = 1024  # the most programs
+
+# The host has a page of sums for each slot, and this one for `mix`.
+MIX_PAGE = WINDOW
 
 _TOTAL, _HIGH, _LOW = map(tl.constexpr, (walk_vectors.TOTAL, walk_vectors.HIGH, walk_vectors.LOW))
-_DANGLING, _DOTS = map(tl.constexpr, (walk_vectors.DANGLING, walk_vectors.DOTS))
+_DANGLING = tl.constexpr(walk_vectors.DANGLING)
 _DRY, _GRID, _WINDOW = map(tl.constexpr, (walk_vectors.DRY, walk_vectors.GRID, walk_vectors.WINDOW))
 
 # What the host gives with each `mix`. It is read from memory so that a launch can be replayed.
@@ -31,9 +44,32 @@ _ALPHA, _COUNT, _MIX_SHARES = map(tl.constexpr, range(3))
 
 
 @triton.jit
-def _divisor(out_weight_ptr: tl.tensor, row: tl.tensor, mask: tl.tensor) -> tuple:
-    out_weight = tl.load(out_weight_ptr + row, mask, 1)
-    return out_weight == 0, tl.where(out_weight == 0, 1, out_weight)
+def _tile(start: tl.tensor, size: tl.tensor, DEPTH: tl.constexpr, BLOCK: tl.constexpr) -> tuple:
+    """Offsets and their mask. Axis 0 lies within one thread."""
+    place = tl.arange(0, DEPTH)[:, None] * BLOCK + tl.arange(0, BLOCK)[None, :]
+    return start + place, place < tl.minimum(size - start, DEPTH * BLOCK).to(tl.int32)
+
+
+@triton.jit
+def _divisor(out_weight: tl.tensor) -> tuple:
+    return out_weight == 0, tl.where(out_weight == 0, 1, out_weight).to(tl.float64)
+
+
+@triton.jit
+def _first(
+    ptr: tl.tensor,
+    offs: tl.tensor,
+    mask: tl.tensor,
+    count: tl.tensor,
+    size: tl.tensor,
+    MOST: tl.constexpr,
+) -> tuple:
+    """Tiles of the first `count` residuals, and zeros up to MOST."""
+    tiles = ()  # type: tuple
+    for slot in tl.static_range(MOST):
+        tile = tl.load(ptr + slot * size + offs, mask & (slot < count), 0)
+        tiles = tiles + (tile,)  # noqa: RUF005 (Triton cannot unpack into a tuple)
+    return tiles
 
 
 @triton.jit
@@ -75,36 +111,39 @@ def _mix(
     sums_ptr: tl.tensor,
     size: tl.int64,
     K: tl.constexpr,
+    DEPTH: tl.constexpr,
     BLOCK: tl.constexpr,
 ) -> None:
-    lane = tl.arange(0, BLOCK)
-    column = lane % K if K > 1 else 0
+    column = tl.arange(0, BLOCK)[None, :] % K if K > 1 else 0
     zero = tl.zeros((BLOCK,), tl.float64)
     count, shares_ptr = tl.load(given_ptr + _COUNT).to(tl.int32), given_ptr + _MIX_SHARES
     total_high, total_low, norm, high, low, mixed_norm = zero, zero, zero, zero, zero, zero
-    start = tl.program_id(0).to(tl.int64) * BLOCK
+    start = tl.program_id(0).to(tl.int64) * (DEPTH * BLOCK)
     while start < size:
-        offs = start + lane
-        mask = offs < size
-        dangling, divisor = _divisor(out_weight_ptr, offs // K, mask)
-        shift, mixed = zero, zero
-        for slot in tl.static_range(_WINDOW):
-            used = slot < count
-            residual = tl.load(history_ptr + slot * size + offs, mask & used, 0).to(tl.float64)
-            shift += residual * tl.load(shares_ptr + slot * K + column, used, 0)
-            mixed += residual * tl.load(shares_ptr + (count + slot) * K + column, used, 0)
-        vector = tl.load(base_ptr + offs, mask, 0) + shift * divisor
+        offs, mask = _tile(start, size, DEPTH, BLOCK)
+        # All loads come before the first branch, so that they wait for memory together.
+        out_weight = tl.load(out_weight_ptr + offs // K, mask, 1)
+        vector = tl.load(base_ptr + offs, mask, 0)
+        history = _first(history_ptr, offs, mask, count, size, _WINDOW)
+        shift, mixed = tl.zeros_like(vector), tl.zeros_like(vector)
+        if count > 0:
+            for slot in tl.static_range(_WINDOW):
+                residual, used = history[slot].to(tl.float64), slot < count
+                shift += residual * tl.load(shares_ptr + slot * K + column, used, 0)
+                mixed += residual * tl.load(shares_ptr + (count + slot) * K + column, used, 0)
+        dangling, divisor = _divisor(out_weight)
+        vector += shift * divisor
         stored = (vector / divisor).to(x_ptr.dtype.element_ty)
         tl.store(x_ptr + offs, stored, mask)
         vector = stored.to(tl.float64) * divisor
         coarse = tl.floor(vector * _GRID) * (1 / _GRID)
-        total_high += coarse
-        total_low += vector - coarse
-        norm += tl.abs(vector)
-        high += tl.where(dangling, coarse, 0)
-        low += tl.where(dangling, vector - coarse, 0)
-        mixed_norm += tl.abs(mixed * divisor)
-        start += tl.num_programs(0) * BLOCK
+        total_high += tl.sum(coarse, 0)
+        total_low += tl.sum(vector - coarse, 0)
+        norm += tl.sum(tl.abs(vector), 0)
+        high += tl.sum(tl.where(dangling, coarse, 0), 0)
+        low += tl.sum(tl.where(dangling, vector - coarse, 0), 0)
+        mixed_norm += tl.sum(tl.abs(mixed * divisor), 0)
+        start += tl.num_programs(0) * (DEPTH * BLOCK)
     _store_sums(sums_ptr, (total_high + total_low, norm, high, low, mixed_norm), K, BLOCK)
 
 
@@ -126,10 +165,10 @@ def _step(
     given_ptr: tl.tensor,
     size: tl.int64,
     K: tl.constexpr,
+    DEPTH: tl.constexpr,
     BLOCK: tl.constexpr,
 ) -> None:
-    lane = tl.arange(0, BLOCK)
-    column = lane % K if K > 1 else 0
+    column = tl.arange(0, BLOCK)[None, :] % K if K > 1 else 0
     zero = tl.zeros((BLOCK,), tl.float64)
     alpha = tl.load(given_ptr + _ALPHA)
     scale = 1 / tl.load(mixed_ptr + _TOTAL * K + column)
@@ -137,11 +176,10 @@ def _step(
     sunk *= scale * alpha
     restart = 1 - alpha
     norm, dangling_mass, square, negative = zero, zero, zero, zero
-    start = tl.program_id(0).to(tl.int64) * BLOCK
+    start = tl.program_id(0).to(tl.int64) * (DEPTH * BLOCK)
     while start < size:
-        offs = start + lane
-        mask = offs < size
-        dangling, divisor = _divisor(out_weight_ptr, offs // K, mask)
+        offs, mask = _tile(start, size, DEPTH, BLOCK)
+        dangling, divisor = _divisor(tl.load(out_weight_ptr + offs // K, mask, 1))
         result = scale * alpha * tl.load(swept_ptr + offs, mask, 0)
         result += _weighted(sunk, sink_ptr, sink_used_ptr, sink, offs, mask, K)
         result += _weighted(restart, jump_ptr, jump_used_ptr, jump, offs, mask, K)
@@ -149,12 +187,12 @@ def _step(
         stored = (residual / divisor).to(history_ptr.dtype.element_ty)
         tl.store(result_ptr + offs, result, mask)
         tl.store(history_ptr + offs, stored, mask)
-        norm += tl.abs(residual)
+        norm += tl.sum(tl.abs(residual), 0)
         residual = stored.to(tl.float64) * divisor
-        dangling_mass += tl.where(dangling, residual, 0)
-        square += residual * residual
-        negative += tl.where(result < 0, -result, 0)
-        start += tl.num_programs(0) * BLOCK
+        dangling_mass += tl.sum(tl.where(dangling, residual, 0), 0)
+        square += tl.sum(residual * residual, 0)
+        negative += tl.sum(tl.where(result < 0, -result, 0), 0)
+        start += tl.num_programs(0) * (DEPTH * BLOCK)
     _store_sums(sums_ptr, (norm, dangling_mass, negative, square), K, BLOCK)
 
 
@@ -172,43 +210,48 @@ def _advance(
     slot: tl.int64,
     size: tl.int64,
     K: tl.constexpr,
+    DEPTH: tl.constexpr,
     BLOCK: tl.constexpr,
 ) -> None:
-    lane = tl.arange(0, BLOCK)
-    column = lane % K if K > 1 else 0
+    column = tl.arange(0, BLOCK)[None, :] % K if K > 1 else 0
     zero = tl.zeros((BLOCK,), tl.float64)
     alpha, sunk = tl.load(given_ptr + _ALPHA), tl.load(previous_ptr + _DANGLING * K + column)
-    sums = (zero, zero, zero)  # type: tuple
-    for _ in tl.static_range(_WINDOW):
-        sums = sums + (zero,)  # noqa: RUF005 (Triton cannot unpack into a tuple)
-    start = tl.program_id(0).to(tl.int64) * BLOCK
+    norm, dangling_mass, drained, square = zero, zero, zero, zero
+    dots = ()  # type: tuple
+    for _ in tl.static_range(_WINDOW - 1):
+        dots = dots + (zero,)  # noqa: RUF005
+    start = tl.program_id(0).to(tl.int64) * (DEPTH * BLOCK)
     while start < size:
-        offs = start + lane
-        mask = offs < size
-        swept = tl.load(swept_ptr + offs, mask, 0)
+        offs, mask = _tile(start, size, DEPTH, BLOCK)
         # All loads come before the division, so that they wait for memory together.
-        history = ()  # type: tuple
-        for other in tl.static_range(_WINDOW - 1):
-            earlier = tl.load(history_ptr + other * size + offs, mask & (other < slot), 0)
-            history = history + (earlier,)  # noqa: RUF005
+        swept = tl.load(swept_ptr + offs, mask, 0)
+        out_weight = tl.load(out_weight_ptr + offs // K, mask, 1)
+        history = _first(history_ptr, offs, mask, slot, size, _WINDOW - 1)
         before = tl.abs(tl.load(history_ptr + (slot - 1) * size + offs, mask, 0))
         arriving = _weighted(sunk, sink_ptr, sink_used_ptr, sink, offs, mask, K)
-        dangling, divisor = _divisor(out_weight_ptr, offs // K, mask)
+        dangling, divisor = _divisor(out_weight)
         residual = (swept.to(tl.float64) + arriving) * alpha
         stored = (residual / divisor).to(history_ptr.dtype.element_ty)
-        history = history + (stored,)  # noqa: RUF005
-        residual = stored.to(tl.float64) * divisor
-        drained = tl.where(tl.abs(stored) < before * _DRY, before.to(tl.float64) * divisor, 0)
-        norm, dangling_mass = sums[0] + tl.abs(residual), sums[1] + tl.where(dangling, residual, 0)
-        new = (norm, dangling_mass, sums[2] + drained)  # type: tuple
-        for other in tl.static_range(_WINDOW):
-            earlier = tl.where(other < slot, history[other], stored)
-            dot = sums[_DOTS + other] + earlier.to(tl.float64) * (residual * divisor)
-            new = new + (dot,)  # noqa: RUF005
-        sums = new
         tl.store(history_ptr + slot * size + offs, stored, mask)
-        start += tl.num_programs(0) * BLOCK
-    _store_sums(sums_ptr, sums, K, BLOCK)
+        residual = stored.to(tl.float64) * divisor
+        dry = tl.where(tl.abs(stored) < before * _DRY, before, 0)
+        norm += tl.sum(tl.abs(residual), 0)
+        dangling_mass += tl.sum(tl.where(dangling, residual, 0), 0)
+        drained += tl.sum(dry.to(tl.float64) * divisor, 0)
+        square += tl.sum(residual * residual, 0)
+        residual *= divisor
+        new = ()  # type: tuple
+        for other in tl.static_range(_WINDOW - 1):
+            dot = dots[other]
+            if other < slot:
+                dot += tl.sum(history[other].to(tl.float64) * residual, 0)
+            new = new + (dot,)  # noqa: RUF005
+        dots = new
+        start += tl.num_programs(0) * (DEPTH * BLOCK)
+    sums = (norm, dangling_mass, drained)  # type: tuple
+    for other in tl.static_range(_WINDOW - 1):
+        sums = sums + (tl.where(other < slot, dots[other], square),)  # noqa: RUF005
+    _store_sums(sums_ptr, sums + (square,), K, BLOCK)  # noqa: RUF005
 
 
 @kernel
@@ -235,27 +278,29 @@ class Vectors(walk_vectors.Vectors):
 
     def _prepare(self) -> None:
         self._size, self._k = self.result.numel(), self.result.shape[1]
-        self._block = BLOCK * batch(1 if self._size <= 4 * BLOCK else 64)
+        self._for_mix, self._for_step, self._for_advance = (
+            FOR_A_VECTOR if self._k == 1 else FOR_A_BLOCK
+        )
+        self._block = BLOCK * batch(1 if self._size <= 16 * BLOCK else 16)
         self._most = min(self._size // self._block + 1, _SHARES // batch(_SHARES // 2))
         rows, on_gpu = DOTS + WINDOW, self.result.is_cuda
         page, given = rows * self._k, 2 + 2 * WINDOW * self._k
         sizes = [page * self._most, page, page, given]
         scratch = self.result.new_empty(sum(sizes))
         self._partials, self._sums, self._mixed, self._given = scratch.split_with_sizes(sizes)
-        # One page of sums for each slot, and one for `mix`.
         sizes = [(WINDOW + 1) * page, given]
         pinned = torch.empty(sum(sizes), dtype=torch.float64, pin_memory=on_gpu)
         self._host, self._giving = pinned.split_with_sizes(sizes)
         self._pages = self._host.numpy().reshape(WINDOW + 1, rows, self._k)
         self._to_give = self._giving.numpy()
-        self._stream = torch.cuda.current_stream(self.result.device) if on_gpu else None
+        self._stream = torch.cuda.current_stream(self.result.get_device()) if on_gpu else None
         self._jump = jump_arguments(self.jump)
         self._sink = self._jump if self.sink is self.jump else jump_arguments(self.sink)
 
     def mix(self, shares: np.ndarray) -> Pending:
         self._give(shares)
         self._queue_mix()
-        return self._pending(MIXED + 1, WINDOW)
+        return self._pending(MIXED + 1, MIX_PAGE)
 
     def step(self) -> Pending:
         self._queue_step()
@@ -272,24 +317,27 @@ class Vectors(walk_vectors.Vectors):
     def _queue_mix(self) -> None:
         self._given.copy_(self._giving, non_blocking=True)
         tensors = self.result, self.history, self._given, self.out_weight, self.x
-        programs = self._launch(_mix, MIX_PROGRAMS, *tensors, self._partials)
-        self._add_up(programs, self._mixed, MIXED + 1, WINDOW)
+        programs = self._launch(_mix, self._for_mix, *tensors, self._partials)
+        self._add_up(programs, self._mixed, MIXED + 1, MIX_PAGE)
 
     def _queue_step(self) -> None:
         inputs = self.exact_sweep, self.x, self.out_weight, *self._jump, *self._sink, self._mixed
         outputs = self.result, self.history, self._partials
-        programs = self._launch(_step, STEP_PROGRAMS, *inputs, *outputs, self._given)
+        programs = self._launch(_step, self._for_step, *inputs, *outputs, self._given)
         self._add_up(programs, self._sums, DOTS + 1, 0)
 
     def _queue_advance(self, slot: int) -> None:
         inputs = self.fast_sweep, self.out_weight, *self._sink, self._sums
         outputs = self.history, self._partials
-        programs = self._launch(_advance, ADVANCE_PROGRAMS, *inputs, *outputs, self._given, slot)
+        programs = self._launch(_advance, self._for_advance, *inputs, *outputs, self._given, slot)
         self._add_up(programs, self._sums, DOTS + slot + 1, slot)
 
-    def _launch(self, function: object, programs: int, *args: object) -> int:
-        programs = min(programs, self._most)
-        launch(function, programs, *args, self._size, K=self._k, BLOCK=self._block)
+    def _launch(self, function: object, shape: Geometry, *args: object) -> int:
+        programs = min(shape.programs, self._most, self._size // (shape.depth * self._block) + 1)
+        launch(
+            function, programs, *args, self._size,
+            K=self._k, DEPTH=shape.depth, BLOCK=self._block, num_warps=shape.warps,
+        )  # fmt: skip
         return programs
 
     def _add_up(self, programs: int, sums: Tensor, rows: int, page: int) -> None:

@@ -16,7 +16,7 @@ from trigraph.algorithms.walk import transitions_of
 from trigraph.kernels import memory
 from trigraph.kernels.backends import Backend
 from trigraph.kernels.plan import HUB_THRESHOLD
-from trigraph.kernels.walk_vectors import Vectors
+from trigraph.kernels.walk_vectors import WINDOW, Vectors
 
 CALLS = [
     {},
@@ -62,15 +62,17 @@ def test_a_prepared_graph_gives_the_same_answers(device, directed):
 def test_whole_windows_keep_the_promise(build, max_iter):
     graph = nx.DiGraph(build(60, seed=0) if build is nx.gn_graph else build(60, nx.DiGraph))
     exact = tg.pagerank(graph, personalization={1: 1}, tol=1e-12)
-    spy = mock.create_autospec(Vectors.fill_window, side_effect=Vectors.fill_window)
-    with mock.patch.multiple(Vectors, whole_windows=True, fill_window=spy):
+    spy = mock.create_autospec(Vectors.run_window, side_effect=Vectors.run_window)
+    with mock.patch.multiple(Vectors, whole_windows=True, run_window=spy):
         try:
             ranks = tg.pagerank(graph, personalization={1: 1}, max_iter=max_iter)
         except tg.ConvergenceError as error:
             ranks = error.result
             assert ranks.passes == max_iter
     assert distance(ranks, exact) <= ranks.error_bound + 1e-12
-    assert spy.called == (max_iter != 4)
+    runs = [call.args[-1] for call in spy.call_args_list]
+    assert sum(runs) == ranks.passes
+    assert (WINDOW in runs) == (max_iter != 4)
 
 
 def test_it_takes_the_compiled_backend_whatever_the_size(device):

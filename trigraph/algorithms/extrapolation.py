@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-import numpy as np
+from collections.abc import Sequence
+from operator import mul, truediv
 
-from trigraph.kernels.walk_vectors import DOTS, DRAINED, NORM, WINDOW
+from trigraph.algorithms.per_walk import PerWalk, at_least, largest, where
+from trigraph.kernels.walk_vectors import DOTS, DRAINED, NORM
 
 # On a directed graph, extrapolating holds back mass that power iteration would soon have drained
 # for good, down a chain for example. So it must win by a margin, and it is not used at all while
@@ -14,52 +16,72 @@ DRAINING_SHARE = 0.001
 SPEEDING_UP = 0.9
 
 # This stands for the rounding in the residuals, which large weights would magnify.
-_RIDGE = 1e-13 * np.eye(WINDOW)
-
-# Where entry (i, j) of a symmetric matrix stands in its lower triangle, row after row.
-_LOW, _HIGH = np.sort(np.indices((WINDOW, WINDOW)), 0)
-_PACKED = _HIGH * (_HIGH + 1) // 2 + _LOW
+_RIDGE = 1e-13
 
 
 class Residuals:
-    """Norms and dot products of r0, r1, ..., with one row for each walk.
+    """Norms and dot products of r0, r1, ..., and their combination of least L2 norm.
 
-    `weights` sum to 1 and give the combination of least L2 norm. `expected` guesses its L1 norm.
+    With G the matrix of dot products, the weights are G^-1 1, scaled to sum 1. G is factored as
+    L D L^T, one row for each residual, so that `least_norm` is always at hand.
     """
 
     def __init__(self) -> None:
-        self._sums: list[np.ndarray] = []
-        self._best: tuple[np.ndarray, np.ndarray] | None = None
+        self._sums: list[Sequence[PerWalk]] = []
+        self._lower: list[list[PerWalk]] = []
+        self._pivots: list[PerWalk] = []
+        self._solved: list[PerWalk] = []  # L^-1 1
+        self._total: PerWalk = 0.0  # of G^-1 1
+        self._spread: PerWalk = 0.0  # the largest ratio of a residual's L1 norm to its L2 norm
 
     @property
     def count(self) -> int:
         return len(self._sums)
 
     @property
-    def plain_norm(self) -> np.ndarray:
+    def plain_norm(self) -> PerWalk:
+        """The L1 norm of the last residual."""
         return self._sums[-1][NORM]
 
-    def record(self, sums: np.ndarray) -> None:
+    @property
+    def rate(self) -> float:
+        """How much the last pass shrank the largest residual. There must have been one."""
+        return largest(self.plain_norm) / max(largest(self._sums[-2][NORM]), 1e-300)
+
+    @property
+    def least_norm(self) -> PerWalk:
+        """The L2 norm of the combination."""
+        return self._total**-0.5
+
+    @property
+    def expected(self) -> PerWalk:
+        """A guess at the L1 norm of the combination."""
+        return self.least_norm * self._spread if self.count > 1 else self.plain_norm
+
+    def record(self, sums: Sequence[PerWalk]) -> None:
+        scaled: list[PerWalk] = []
+        for dot, earlier in zip(sums[DOTS:], self._lower, strict=False):
+            scaled.append(dot - sum(map(mul, scaled, earlier)))
+        row = list(map(truediv, scaled, self._pivots))
+        square = at_least(sums[DOTS + len(row)], 1e-200)
+        pivot = at_least(square - sum(map(mul, scaled, row)), 0.0) + _RIDGE * square
+        solved = 1 - sum(map(mul, row, self._solved))
+        self._total = self._total + solved * solved / pivot
+        self._spread = at_least(sums[NORM] * square**-0.5, self._spread)
         self._sums.append(sums)
-        self._best = None
+        self._lower.append(row)
+        self._pivots.append(pivot)
+        self._solved.append(solved)
 
-    def best(self) -> tuple[np.ndarray, np.ndarray]:
-        """Returns `weights` and `expected`. This can take the host longer than a sweep the GPU."""
-        count, columns = self.count, len(self.plain_norm)
-        if count == 1:
-            return np.ones((columns, 1)), self.plain_norm
-        if self._best is None:
-            dots = np.concatenate([sums[DOTS : DOTS + i + 1] for i, sums in enumerate(self._sums)])
-            gram = dots.T.take(_PACKED[:count, :count], 1)
-            inverse = np.maximum(gram.diagonal(0, 1, 2), 1e-200)[:, :, None] ** -0.5
-            scaled = gram * inverse * inverse.mT + _RIDGE[:count, :count]
-            weights = (np.linalg.solve(scaled, inverse) * inverse)[:, :, 0]
-            total = weights.sum(1)  # the reciprocal of the least squared norm
-            expected = self.plain_norm * inverse[:, -1, 0] / np.sqrt(np.abs(total))
-            self._best = weights / total[:, None], expected
-        return self._best
+    def weights(self) -> list[PerWalk]:
+        weights = list(map(truediv, self._solved, self._pivots))
+        for last in range(self.count - 1, 0, -1):
+            for earlier, entry in enumerate(self._lower[last]):
+                weights[earlier] -= entry * weights[last]
+        total = sum(weights)
+        return [weight / total for weight in weights]
 
-    def norm_to_beat(self, reversible: bool) -> np.ndarray:
+    def norm_to_beat(self, reversible: bool) -> PerWalk:
         """The safeguard: the L1 norm below which a combination is worth more than plain steps."""
         if reversible:
             return self.plain_norm
@@ -70,4 +92,4 @@ class Residuals:
         if self.count >= 5:
             first, middle, last = sums[-5][NORM], sums[-3][NORM], sums[-1][NORM]
             draining |= last * first < SPEEDING_UP * middle * middle
-        return self.plain_norm * ~draining / DIRECTED_MARGIN
+        return where(draining, 0.0, self.plain_norm / DIRECTED_MARGIN)

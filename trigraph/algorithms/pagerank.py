@@ -93,12 +93,10 @@ def pagerank(
         return scores(memory.empty(0, torch.float64, graph.device), 0.0, 0)
     jump = 1 / n if personalization is None else vector(personalization, "personalization")
     sink = jump if dangling is None else vector(dangling, "dangling")
-    start = None if nstart is None else vector(nstart, "nstart").detach()
+    start = 1 / n if nstart is None else vector(nstart, "nstart").detach()
     fixed_jump = _detached(jump)
     fixed_sink = fixed_jump if sink is jump else _detached(sink)
     walk = Walk(transitions_of(graph, weight, chosen, threshold), alpha, fixed_jump, fixed_sink)
-    if start is None:
-        start = memory.full((n, 1), 1 / n, torch.float64, graph.device)
 
     solution = solve(walk, start, tol, max_passes, reversible=not graph.directed)
     ranks = with_gradients(solution.vectors[:, 0], walk, graph.matrix(weight), jump, sink, tol)

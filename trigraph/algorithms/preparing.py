@@ -37,12 +37,12 @@ def _record(steps: Transitions) -> dict[type, Recording]:
     from trigraph.kernels.gpu.replay import RecordedVectors
 
     n = len(steps.out_weight)
-    uniform = steps.out_weight.new_full((n, 1), 1 / n)
+    uniform = torch.full((n, 1), 1 / n, dtype=torch.float64, device=steps.out_weight.device)
     jumps: tuple[Tensor | float, ...] = 1 / n, uniform
     whole_windows = steps.incoming.nnz + n <= WHOLE_WINDOWS_UP_TO
     recordings: dict[type, Recording] = {}
     for jump in jumps:
-        vectors = RecordedVectors(uniform.clone(), torch.float32, steps.out_weight, jump)
-        vectors.record(Walk(steps, vectors.alpha, jump, jump).sweep, whole_windows)
+        vectors = RecordedVectors(uniform.clone(), steps.out_weight, jump, whole_windows)
+        vectors.record(Walk(steps, vectors.alpha, jump, jump).sweep)
         recordings[type(jump)] = Recording([vectors], whole_windows)
     return recordings

@@ -23,6 +23,7 @@ import torch
 from torch import Tensor
 
 from trigraph.adjacency import Adjacency
+from trigraph.algorithms.per_walk import PerWalk, at_least, where
 from trigraph.kernels import memory
 from trigraph.kernels.backends import Backend
 from trigraph.kernels.checks import extremes
@@ -85,9 +86,12 @@ def transitions_of(
 
 
 def out_weights(matrix: Csr, backend: Backend, threshold: int) -> tuple[Tensor, int, bool]:
-    """The row sums, their depth, and whether they are all 0 or in the tame range."""
+    """The row sums, their depth, and whether they are all 0 or in the tame range.
+
+    Sums of ones are int32, because every pass reads them.
+    """
     if matrix.values is None:
-        degrees = matrix.planned("degrees", lambda: memory.cast(matrix.lengths(), torch.float64))
+        degrees = matrix.planned("degrees", lambda: memory.cast(matrix.lengths(), torch.int32))
         return degrees, 0, True
 
     def build() -> tuple[Tensor, int, bool]:
@@ -148,8 +152,14 @@ class Walk:
         """Each column's sum over all the nodes, and its depth."""
         return column_sums(block)
 
+    def block(self, vector: Tensor | float) -> Tensor:
+        if isinstance(vector, Tensor):
+            return vector
+        rows = self.transitions.out_weight
+        return memory.full((len(rows), self.columns), vector, torch.float64, rows.device)
+
     @contextmanager
-    def vectors(self, start: Tensor, dtype: torch.dtype) -> Iterator[Vectors]:
+    def vectors(self, start: Tensor | float, dtype: torch.dtype) -> Iterator[Vectors]:
         """Recorded ones, if `prepare` has left some that suit and no other thread is using them."""
         steps, recorded = self.transitions, None
         suits = dtype == torch.float32 and self.sink is self.jump
@@ -161,14 +171,15 @@ class Walk:
             if (vectors := recorded) is None:
                 kind = steps.backend.primitives("walk").Vectors
                 how = self.alpha, self.jump, self.sink, self.pool
-                vectors = kind(start, dtype, steps.out_weight, *how)
+                vectors = kind(self.block(start), dtype, steps.out_weight, *how)
             else:
                 vectors.start_over(start, self.alpha, self.jump)
             if recording is not None:  # The result must not depend on who gets the spare.
                 vectors.whole_windows = recording.whole_windows
             yield vectors
         finally:
-            memory.settle(start.device)  # Queued kernels write to host memory that is about to go.
+            # Queued kernels write to host memory that is about to go.
+            memory.settle(steps.out_weight.device)
             if recording is not None and recorded is not None:
                 recording.spare.append(recorded)
 
@@ -177,19 +188,19 @@ class Walk:
         values = self.transitions.incoming.values_as(out.dtype)
         self.transitions.product(values, x, out)
 
-    def rounding(self, size: np.ndarray, stored: torch.dtype) -> np.ndarray:
+    def rounding(self, size: PerWalk, stored: torch.dtype) -> PerWalk:
         """e: the most that rounding can add to one step from a vector of L1 norm `size`."""
         n = self.num_nodes
         roundings = self.transitions.depth + pairwise_depth(n) + STEP_ROUNDINGS
         roundings += FLOAT32_DEPTH * (stored == torch.float32)
-        dangling = np.where(size < EXACT_BELOW, n * (n / GRID), n * size)
-        return ROUNDOFF * (roundings * np.maximum(size, 1) + dangling)
+        dangling = where(size < EXACT_BELOW, n * (n / GRID), n * size)
+        return ROUNDOFF * (roundings * at_least(size, 1.0) + dangling)
 
     def floor(self, stored: torch.dtype) -> float:
         """The least bound that rounding allows, for a step from a vector of this type."""
-        return float(self.bound(np.zeros(1), self.rounding(np.ones(1), stored))[0])
+        return self.bound(0.0, self.rounding(1.0, stored))
 
-    def bound(self, change: np.ndarray, rounding: np.ndarray) -> np.ndarray:
+    def bound(self, change: PerWalk, rounding: PerWalk) -> PerWalk:
         """How far a step's result can be from the answer, given the L1 change that it made."""
         # The change is itself a rounded sum of n terms, and this formula rounds too.
         inflation = 1 + ROUNDOFF * (self.num_nodes + 8)
@@ -197,7 +208,7 @@ class Walk:
 
 
 def clip_negatives(
-    result: Tensor, bound: np.ndarray, sums: Callable[[Tensor], tuple[Tensor, int]] = column_sums
+    result: Tensor, bound: PerWalk, sums: Callable[[Tensor], tuple[Tensor, int]] = column_sums
 ) -> tuple[Tensor, np.ndarray]:
     """Make each column a probability vector, and return it with its new bound.
 

@@ -101,9 +101,8 @@ def pagerank(
         )
         jumps = 1 / n if jump is None else jump
         walk = ShardedWalk(steps, alpha, jumps, jumps if sink is None else sink, shard=shard)
-        if start is None:
-            start = steps.out_weight.new_full((rows.stop - rows.start, 1), 1 / n)
-        solution = solve(walk, start, tol, max_passes, reversible=not graph.directed)
+        first = 1 / n if start is None else start
+        solution = solve(walk, first, tol, max_passes, reversible=not graph.directed)
         del walk
         whole = link.concatenate(solution.vectors[:, 0], shard.cuts)
     result = scores(whole, float(solution.bounds[0]), solution.passes)
