@@ -94,4 +94,6 @@ def positive_scale(q: Tensor, scale: Any) -> tuple[Tensor, float]:
     number = finite_number("scale", scale)
     if abs(number) < 1e-30:
         return q * number, 1.0
+    if abs(number) > 1e38 and q.dtype != torch.float64:
+        raise ValueError(f"scale must be at most 1e38 in size for {q.dtype} scores, not {scale}")
     return (q, number) if number > 0 else (-q, -number)

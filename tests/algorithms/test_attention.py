@@ -357,6 +357,7 @@ def test_offsets_past_two_to_the_31(path):
         ({"q": torch.ones(3, 2, 4).numpy()}, TypeError, "q must be a torch tensor"),
         ({"q": torch.ones(3, 2, 4, device="meta")}, ValueError, "q on meta"),
         ({"scale": math.inf}, ValueError, "scale must be finite"),
+        ({"scale": -1e39}, ValueError, "at most 1e38"),
         ({"dropout": -0.1}, ValueError, "dropout must be between 0 and 1"),
         ({"seed": "x"}, TypeError, "seed must be an integer"),
         ({"backend": "numba"}, ValueError, "no attention or dropout"),
