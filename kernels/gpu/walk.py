@@ -27,8 +27,8 @@ class Geometry(NamedTuple):
 
 
 BLOCK = 256
-# For `mix`, `step` and `advance`.
-FOR_A_VECTOR = (Geometry(132 * 3, 2, 8),) * 3
+FOR_A_VECTOR = Geometry(132 * 3, 2, 8)
+# For `mix`, `step` and `advance`, in that order.
 FOR_A_BLOCK = Geometry(132 * 5, 1, 4), Geometry(132 * 5, 1, 8), Geometry(132 * 4, 1, 4)
 _SHARES = 1024  # the most programs
 
@@ -56,7 +56,7 @@ def _divisor(out_weight: tl.tensor) -> tuple:
 
 
 @triton.jit
-def _first(
+def _residual_tiles(
     ptr: tl.tensor,
     offs: tl.tensor,
     mask: tl.tensor,
@@ -124,7 +124,7 @@ def _mix(
         # All loads come before the first branch, so that they wait for memory together.
         out_weight = tl.load(out_weight_ptr + offs // K, mask, 1)
         vector = tl.load(base_ptr + offs, mask, 0)
-        history = _first(history_ptr, offs, mask, count, size, _WINDOW)
+        history = _residual_tiles(history_ptr, offs, mask, count, size, _WINDOW)
         shift, mixed = tl.zeros_like(vector), tl.zeros_like(vector)
         if count > 0:
             for slot in tl.static_range(_WINDOW):
@@ -226,7 +226,7 @@ def _advance(
         # All loads come before the division, so that they wait for memory together.
         swept = tl.load(swept_ptr + offs, mask, 0)
         out_weight = tl.load(out_weight_ptr + offs // K, mask, 1)
-        history = _first(history_ptr, offs, mask, slot, size, _WINDOW - 1)
+        history = _residual_tiles(history_ptr, offs, mask, slot, size, _WINDOW - 1)
         before = tl.abs(tl.load(history_ptr + (slot - 1) * size + offs, mask, 0))
         arriving = _weighted(sunk, sink_ptr, sink_used_ptr, sink, offs, mask, K)
         dangling, divisor = _divisor(out_weight)
@@ -279,7 +279,7 @@ class Vectors(walk_vectors.Vectors):
     def _prepare(self) -> None:
         self._size, self._k = self.result.numel(), self.result.shape[1]
         self._for_mix, self._for_step, self._for_advance = (
-            FOR_A_VECTOR if self._k == 1 else FOR_A_BLOCK
+            [FOR_A_VECTOR] * 3 if self._k == 1 else FOR_A_BLOCK
         )
         self._block = BLOCK * batch(1 if self._size <= 16 * BLOCK else 16)
         self._most = min(self._size // self._block + 1, _SHARES // batch(_SHARES // 2))

@@ -64,7 +64,8 @@ class Residuals:
             scaled.append(dot - sum(map(mul, scaled, earlier)))
         row = list(map(truediv, scaled, self._pivots))
         square = at_least(sums[DOTS + len(row)], 1e-200)
-        pivot = at_least(square - sum(map(mul, scaled, row)), 0.0) + _RIDGE * square
+        # A negative pivot is rounding. Keeping its size keeps the later rows from blowing up.
+        pivot = abs(square - sum(map(mul, scaled, row))) + _RIDGE * square
         solved = 1 - sum(map(mul, row, self._solved))
         self._total = self._total + solved * solved / pivot
         self._spread = at_least(sums[NORM] * square**-0.5, self._spread)

@@ -6,8 +6,8 @@ follow from r0 alone, each by one sweep, in float32 where that is accurate enoug
 on the combination of its iterates with the least residual, which is what GMRES would find.
 
 The safeguard: that combination is taken only if it clearly beats the plain iterate in the L1 norm.
-Otherwise the window was just power iteration. Exact steps are power steps too, so certifying
-wastes no pass.
+Otherwise the window was just power iteration. Exact steps are power steps too, so one that
+fails to certify is not wasted.
 """
 
 from __future__ import annotations

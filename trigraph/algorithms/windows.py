@@ -58,10 +58,12 @@ class Windows(ABC):
         """If `stalled`, forecasts are not to be trusted, and the window is filled."""
 
     def _is_promising(self) -> PerWalk:
-        """Whether the combination is expected to pass the safeguard, or to reach the goal."""
+        """Whether the combination is needed, and should pass the safeguard or reach the goal."""
         residuals = self._residuals
+        needed = residuals.plain_norm * CAUTION > self._goal
         finishing = at_most(residuals.plain_norm, self._goal / max(self._walk.alpha, 1e-300))
-        return residuals.expected < at_least(residuals.norm_to_beat(self._reversible), finishing)
+        to_beat = at_least(residuals.norm_to_beat(self._reversible), finishing)
+        return needed & (residuals.expected < to_beat)
 
     def _shares(self, weights: list[PerWalk], taken: PerWalk = False) -> np.ndarray:
         """For `Vectors.mix`: the weighted sum of T(x0), T(x1), ... if `taken`, else their last."""
@@ -123,8 +125,8 @@ class PassByPass(Windows):
             self._sweep_exactly()
         while self._unread:
             self._read()
-        # The L1 norm was only a guess. A combination that proves worse than plain is taken back.
-        confirmed = taken & (split(mixed())[MIXED] < residuals.plain_norm)
+        # The choice rested on a guess at the L1 norm, and perhaps on all residuals but the last.
+        confirmed = taken & self._is_promising() & (split(mixed())[MIXED] < residuals.plain_norm)
         if not every(confirmed == taken):
             mixed, swept = self._vectors.mix(self._shares(weights, confirmed)), False
         if not swept:
