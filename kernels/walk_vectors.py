@@ -93,7 +93,7 @@ class Vectors(ABC):
         return self.advance(slot)
 
     def run_window(self, shares: np.ndarray, sweep: Sweep, passes: int) -> Sequence[np.ndarray]:
-        """`mix`, then `step` alone or with every pass that follows it. Gives the sums of each."""
+        """`mix`, then `step` and the passes that follow it. Gives the sums of each."""
         mixed = self.mix(shares)
         self.sweep_x(sweep)
         queued = [self.step(), *(self.sweep_and_advance(sweep, slot) for slot in range(1, passes))]

@@ -81,11 +81,11 @@ class RecordedVectors(walk.Vectors):
             for slot in range(1, passes):
                 advance(slot)
 
-        work: dict[Hashable, Callable[[], None]] = {"mix": mix}
+        work: dict[Hashable, Callable[[], None]] = {"mix": mix, "sweep": sweep_x, "step": step}
+        work |= {("advance", slot): partial(advance, slot) for slot in range(1, WINDOW)}
         if self.whole_windows:
-            return work | {("window", passes): partial(window, passes) for passes in (1, WINDOW)}
-        work |= {"sweep": sweep_x, "step": step}
-        return work | {("advance", slot): partial(advance, slot) for slot in range(1, WINDOW)}
+            work |= {("window", passes): partial(window, passes) for passes in (1, WINDOW)}
+        return work
 
     def start_over(self, start: Tensor | float, alpha: float, jump: Tensor | float) -> None:
         self.alpha, self._stream = alpha, torch.cuda.current_stream(self.result.get_device())
@@ -109,6 +109,8 @@ class RecordedVectors(walk.Vectors):
         return self._pending(DOTS + slot + 1, slot)
 
     def run_window(self, shares: np.ndarray, sweep: Sweep, passes: int) -> Sequence[np.ndarray]:
+        if ("window", passes) not in self._graphs:
+            return super().run_window(shares, sweep, passes)
         self._give(shares)
         self._graphs["window", passes].replay()
         self._stream.synchronize()

@@ -75,6 +75,15 @@ def test_whole_windows_keep_the_promise(build, max_iter):
     assert (WINDOW in runs) == (max_iter != 4)
 
 
+@pytest.mark.parametrize("tol", [1e-3, 1e-4, 1e-5, 1e-6])
+def test_whole_windows_make_do_with_the_same_max_iter(device, tol, monkeypatch):
+    graph = tg.datasets.grid(40, keep=0.7, device=device)
+    plain = tg.pagerank(graph, tol=tol)
+    monkeypatch.setattr(Vectors, "whole_windows", True)
+    ranks = tg.pagerank(graph.prepare(), tol=tol, max_iter=plain.passes)
+    assert distance(ranks, plain) <= ranks.error_bound + plain.error_bound
+
+
 def test_it_takes_the_compiled_backend_whatever_the_size(device):
     graph = tg.Graph(nx.karate_club_graph(), device=device)
     assert tg.pagerank(graph).backend == "torch"

@@ -175,7 +175,8 @@ class WholeWindows(Windows):
         return self._run(self._shares(weights, taken), stalled or self._forecast.excess > 1)
 
     def _run(self, shares: np.ndarray, full: bool) -> Step:
-        passes = WINDOW if full and self.passes + WINDOW < self._max_passes else 1
+        room = self._max_passes - self.passes - 1  # One pass is left for an exact step.
+        passes = int(min(max(room, 1), WINDOW)) if full else 1
         mixed, *window = map(split, self._vectors.run_window(shares, self._walk.sweep, passes))
         self.passes += passes
         self._residuals = Residuals()
