@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import numbers
 import operator
 from typing import Any
 
@@ -31,11 +30,9 @@ def choose(name: str | None, device: torch.device, work: int) -> Backend:
 
 
 def finite_number(name: str, value: Any) -> float:
-    if isinstance(value, bool) or not isinstance(value, numbers.Real):
-        raise TypeError(f"{name} must be a real number, not {value!r}")
-    if not -math.inf < float(value) < math.inf:
+    if not -math.inf < (number := checks.real_number(name, value)) < math.inf:
         raise ValueError(f"{name} must be finite, not {value}")
-    return float(value)
+    return number
 
 
 def probability(name: str, value: Any) -> float:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import numbers
 import operator
 from typing import Any
 
@@ -13,6 +14,12 @@ from trigraph.kernels.memory import suits_numpy
 
 INDEX_TYPES = (torch.int32, torch.int64)
 FLOAT_TYPES = (torch.float32, torch.float64)
+
+
+def real_number(name: str, value: Any) -> float:
+    if isinstance(value, bool) or not isinstance(value, numbers.Real):
+        raise TypeError(f"{name} must be a real number, not {value!r}")
+    return float(value)
 
 
 def whole_number(name: str, value: Any, least: int = 0) -> int:

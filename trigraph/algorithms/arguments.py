@@ -3,16 +3,9 @@
 from __future__ import annotations
 
 import math
-import numbers
 from typing import Any
 
-from trigraph.kernels.checks import whole_number
-
-
-def real_number(name: str, value: Any) -> float:
-    if isinstance(value, bool) or not isinstance(value, numbers.Real):
-        raise TypeError(f"{name} must be a real number, not {value!r}")
-    return float(value)
+from trigraph.kernels.checks import real_number, whole_number
 
 
 def damping(alpha: Any) -> float:

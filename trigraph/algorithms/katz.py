@@ -21,6 +21,7 @@ from trigraph.convert.vectors import node_vector
 from trigraph.errors import ConvergenceError
 from trigraph.graph import unwrap
 from trigraph.kernels.backends import DeviceLike
+from trigraph.kernels.checks import real_number
 from trigraph.kernels.csr import Csr
 from trigraph.kernels.plan import resolve_threshold
 from trigraph.scores import Scores
@@ -123,7 +124,7 @@ def katz_centrality(
 
 
 def _finite(name: str, value: Any) -> float:
-    if not math.isfinite(number := arguments.real_number(name, value)):
+    if not math.isfinite(number := real_number(name, value)):
         raise ValueError(f"{name} must be finite, not {value}")
     return number
 

@@ -9,12 +9,12 @@ import torch
 from torch import Tensor
 
 from trigraph._fallback import graph_call
-from trigraph.algorithms.arguments import real_number
 from trigraph.algorithms.degrees import check_choice, degrees_of, oriented, row_sums
 from trigraph.algorithms.normalize import summable
 from trigraph.convert.vectors import node_vector
 from trigraph.graph import unwrap
 from trigraph.kernels.backends import Backend, DeviceLike
+from trigraph.kernels.checks import real_number
 from trigraph.kernels.csr import Csr
 from trigraph.kernels.dense import cumsum
 from trigraph.kernels.plan import resolve_threshold

@@ -105,13 +105,20 @@ def out_weights(matrix: Csr, backend: Backend, threshold: int) -> tuple[Tensor, 
 
 
 def _rescale_rows(matrix: Csr) -> Csr:
-    """Scale each row by the power of two that brings its largest weight near 1, which is exact."""
-    assert matrix.values is not None
-    values, rows = matrix.values.double(), matrix.rows().long()
-    largest = values.new_zeros(matrix.num_rows).scatter_reduce_(0, rows, values, "amax")
-    exponent = -torch.frexp(largest).exponent.long()
+    return rescaled(matrix, matrix.rows(), matrix.num_rows)
+
+
+def rescaled(matrix: Csr, sources: Tensor, n: int, pool: Pool | None = None) -> Csr:
+    """Scale each node's out-weights, exactly, by the power of two that brings the largest near 1.
+
+    Where processes share the edges, `pool` gives the largest of everyone's.
+    """
+    sources, values = sources.long(), matrix.values
+    values = torch.ones_like(sources, dtype=torch.float64) if values is None else values.double()
+    largest = values.new_zeros(n).scatter_reduce_(0, sources, values, "amax")
+    exponent = -torch.frexp(largest if pool is None else pool(largest)).exponent.long()
     for part in (exponent // 2, exponent - exponent // 2):  # 2 ** 1074 itself is no float.
-        values = values * ((part + 1023) << 52).view(torch.float64)[rows]
+        values = values * ((part + 1023) << 52).view(torch.float64)[sources]
     return matrix.with_values(values)
 
 

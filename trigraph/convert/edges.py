@@ -10,7 +10,7 @@ from torch import Tensor
 
 from trigraph.adjacency import Adjacency, name_edge
 from trigraph.convert.assemble import assemble
-from trigraph.convert.ids import as_column, relabel
+from trigraph.convert.ids import Column, as_column, relabel
 from trigraph.convert.placement import Placement
 from trigraph.convert.weights import as_weights
 
@@ -25,22 +25,16 @@ def from_edges(
     duplicates: str | None,
     placement: Placement,
 ) -> Adjacency:
-    if isinstance(src, Set) or isinstance(dst, Set):
-        raise TypeError("src and dst must be sequences: a set has no order to pair them by")
     tensors = [part for part in (src, dst, weights, nodes) if isinstance(part, Tensor)]
     homes = {tensor.device for tensor in tensors}
     gpus = {home for home in homes if home.type != "cpu"}
     if len(gpus) > 1 and placement.device is None:
         raise ValueError(f"the tensors are on {' and '.join(sorted(map(str, gpus)))}; pass device=")
 
-    nodes = [] if nodes is None else list(nodes) if isinstance(nodes, Mapping) else nodes
-    columns = [as_column(src, "src"), as_column(dst, "dst"), as_column(nodes, "nodes")]
+    columns = id_columns(src, dst, nodes)
     count = len(columns[0])
-    if len(columns[1]) != count:
-        shapes = f"({count},) and ({len(columns[1])},)"
-        raise ValueError(f"src and dst must have one length, but their shapes are {shapes}")
     if weights is not None:
-        weights = _weight_column(weights, count)
+        weights = weight_column(weights, count)
 
     device = placement.choose(count if directed else 2 * count, next(iter(gpus or homes), None))
     labels, (sources, targets, _) = relabel(columns, device)
@@ -52,7 +46,18 @@ def from_edges(
     return assemble(labels, sources, targets, weights, directed=directed, duplicates=duplicates)
 
 
-def _weight_column(weights: Any, count: int) -> Any:
+def id_columns(src: Any, dst: Any, nodes: Any) -> list[Column]:
+    if isinstance(src, Set) or isinstance(dst, Set):
+        raise TypeError("src and dst must be sequences: a set has no order to pair them by")
+    nodes = [] if nodes is None else list(nodes) if isinstance(nodes, Mapping) else nodes
+    columns = [as_column(src, "src"), as_column(dst, "dst"), as_column(nodes, "nodes")]
+    if len(columns[0]) != len(columns[1]):
+        shapes = f"({len(columns[0])},) and ({len(columns[1])},)"
+        raise ValueError(f"src and dst must have one length, but their shapes are {shapes}")
+    return columns
+
+
+def weight_column(weights: Any, count: int) -> Any:
     """A tensor, a NumPy array or a list, with one weight for each edge."""
     if isinstance(weights, str | bytes | Mapping | Set) or not isinstance(weights, Iterable):
         raise TypeError(f"weights must be a sequence of numbers, not {type(weights).__name__}")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Set
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -11,8 +11,8 @@ from torch import Tensor
 from trigraph._calls import public_call
 from trigraph.adjacency import name_edge
 from trigraph.convert.assemble import check_duplicates
-from trigraph.convert.edges import _weight_column
-from trigraph.convert.ids import Column, as_column, relabel
+from trigraph.convert.edges import id_columns, weight_column
+from trigraph.convert.ids import Column, relabel
 from trigraph.convert.inputs import check_flag
 from trigraph.convert.weights import as_weights, checked
 from trigraph.distributed.collectives import Link, own_device
@@ -58,7 +58,9 @@ def from_edges(
             on_gpu = [x.device for x in (src, dst, weights) if isinstance(x, Tensor) and x.is_cuda]
             place = own_device(on_gpu[0] if device is None and on_gpu else device)
             same.update(directed=bool(directed), duplicates=duplicates, device=place.type)
-            share = share_of(_id_columns(src, dst, nodes), weights, bool(directed), place)
+            require_integers(ids := id_columns(src, dst, nodes))
+            share = share_of(ids, weights, bool(directed), place)
+            del ids
         given = ranks.gather(weights is not None if len(share.columns[0]) else None)
         with ranks.agreed("compare the weights"):
             if True in given and False in given:
@@ -89,18 +91,6 @@ def spread(load: Callable[[], Graph], ranks: Ranks, device: DeviceLike) -> Shard
         return ShardedGraph(shard.described(directed=directed, weighted=weighted))
 
 
-def _id_columns(src: Any, dst: Any, nodes: Any) -> list[Column]:
-    if isinstance(src, Set) or isinstance(dst, Set):
-        raise TypeError("src and dst must be sequences: a set has no order to pair them by")
-    nodes = [] if nodes is None else list(nodes) if isinstance(nodes, Mapping) else nodes
-    columns = [as_column(src, "src"), as_column(dst, "dst"), as_column(nodes, "nodes")]
-    if len(columns[0]) != len(columns[1]):
-        shapes = f"({len(columns[0])},) and ({len(columns[1])},)"
-        raise ValueError(f"src and dst must have one length, but their shapes are {shapes}")
-    require_integers(columns)
-    return columns
-
-
 def require_integers(columns: list[Column]) -> None:
     others = [column for column in columns if len(column) and not isinstance(column, Tensor)]
     if others:
@@ -128,7 +118,7 @@ def share_of(
     def name(i: int) -> str:
         return name_edge(labels, int(sources[i]), int(targets[i]), directed)
 
-    weights = as_weights(_weight_column(weights, len(sources)), name).to(device)
+    weights = as_weights(weight_column(weights, len(sources)), name).to(device)
     if weights.requires_grad:
         raise ValueError("a sharded graph carries no gradients; pass weights.detach()")
     checked(weights, name)

@@ -18,7 +18,7 @@ from typing import Any
 import torch.distributed as dist
 
 from trigraph._calls import Shortage
-from trigraph.algorithms.arguments import real_number
+from trigraph.kernels.checks import real_number
 from trigraph.sharded import RankLostError
 
 TIMEOUT = 300.0

@@ -15,7 +15,7 @@ import torch.distributed as dist
 from torch import Tensor
 
 from trigraph.algorithms.degrees import column_counts
-from trigraph.algorithms.walk import Transitions, Walk, column_sums, out_weights
+from trigraph.algorithms.walk import Transitions, Walk, column_sums, out_weights, rescaled
 from trigraph.distributed.partition import Shard
 from trigraph.kernels import memory
 from trigraph.kernels.backends import Backend
@@ -59,7 +59,9 @@ def transitions_of(shard: Shard, matrix: Csr, backend: Backend, threshold: int) 
     with ranks.agreed("add up the out-weights"):
         partial, depth, tame = _partial_out_weights(matrix, symmetric, backend, threshold)
     if not all(ranks.gather(tame)):
-        matrix = _rescale_columns(shard, matrix)
+        matrix = rescaled(
+            matrix, matrix.indices, matrix.num_cols, lambda own: link.reduce(own, dist.ReduceOp.MAX)
+        )
         partial, depth, _ = _partial_out_weights(matrix, False, backend, threshold)
     out_weight = memory.copy(link.reduce(memory.copy(partial))[rows])
     with ranks.agreed("plan the sweep"):
@@ -81,15 +83,3 @@ def _partial_out_weights(
     if matrix.values is None:
         return (matrix.lengths() if symmetric else column_counts(matrix)).double(), 0, True
     return out_weights(matrix if symmetric else matrix.transposed(backend), backend, threshold)
-
-
-def _rescale_columns(shard: Shard, matrix: Csr) -> Csr:
-    """Scale the edges out of each node by a power of two, so that their largest is near 1."""
-    sources = matrix.indices.long()
-    ones = torch.ones_like(sources, dtype=torch.float64)
-    values = ones if matrix.values is None else matrix.values.double()
-    largest = values.new_zeros(matrix.num_cols).scatter_reduce_(0, sources, values, "amax")
-    exponent = -torch.frexp(shard.link.reduce(largest, dist.ReduceOp.MAX)).exponent.long()
-    for part in (exponent // 2, exponent - exponent // 2):  # 2 ** 1074 itself is no float.
-        values = values * ((part + 1023) << 52).view(torch.float64)[sources]
-    return matrix.with_values(values)
