@@ -1,5 +1,6 @@
 """Fixtures for the whole suite. Without a GPU, Triton's kernels run in its interpreter."""
 
+import gc
 import os
 from dataclasses import dataclass
 from importlib.util import find_spec
@@ -71,5 +72,11 @@ def device(request):
 
 
 def pytest_runtest_setup(item):
-    if item.get_closest_marker("gpu") and not HAS_GPU:
+    marker = item.get_closest_marker("gpu")
+    if marker and not HAS_GPU:
         pytest.skip("there is no CUDA GPU")
+    if marker and (gigabytes := marker.kwargs.get("gigabytes")):
+        gc.collect()
+        torch.cuda.empty_cache()  # What earlier tests left in torch's cache does not count as free.
+        if torch.cuda.mem_get_info()[0] < gigabytes * 1e9:
+            pytest.skip(f"it needs {gigabytes} GB of free GPU memory")

@@ -331,10 +331,8 @@ def test_runs_where_asked_and_answers_where_the_operands_are():
     assert_matches_dense(results, mask, tensors)
 
 
-@pytest.mark.gpu
+@pytest.mark.gpu(gigabytes=40)
 def test_offsets_past_two_to_the_31(path):
-    if torch.cuda.mem_get_info()[0] < 40e9:
-        pytest.skip("it needs 40 GB of free GPU memory")
     n, mask, small = 2**20 + 70, skewed_mask(), operands((70, 70), 128, dtype=torch.bfloat16)
     src, dst = (mask.nonzero().T + n - 70).cuda()
     G = tg.Graph.from_edges(src, dst, nodes=torch.arange(n, device="cuda"))

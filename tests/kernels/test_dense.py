@@ -195,10 +195,8 @@ def test_sizes_within_a_class_choose_no_variant(triton_target):
     assert len(variants) == 1
 
 
-@pytest.mark.gpu
+@pytest.mark.gpu(gigabytes=24)
 def test_offsets_past_two_to_the_31():
-    if torch.cuda.mem_get_info()[0] < 24e9:
-        pytest.skip("it needs 24 GB of free GPU memory")
     a = torch.zeros(2**21 + 8, 1024, dtype=torch.float16, device="cuda")
     a[-1, -2] = 3
     assert row_sum(a)[-2:].tolist() == row_max(a)[-2:].tolist() == [0, 3]

@@ -70,10 +70,8 @@ def test_large_offsets_do_not_repeat(target, offset):
     assert not torch.equal(out.cpu() != 0, kept_elements(1000, 0.5, 9))
 
 
-@pytest.mark.gpu
+@pytest.mark.gpu(gigabytes=20)
 def test_a_tensor_past_two_to_the_32():
-    if torch.cuda.mem_get_info()[0] < 20e9:
-        pytest.skip("it needs 20 GB of free GPU memory")
     out = dropout(torch.ones(2**32 + 1001, dtype=torch.bfloat16, device="cuda"), 0.5, 9)
     for start in 0, 2**31, 2**32:
         kept = out[start : start + 1001].cpu() != 0

@@ -268,10 +268,8 @@ def test_sizes_choose_no_variant(triton_target):
     assert len(variants) == 1
 
 
-@pytest.mark.gpu
+@pytest.mark.gpu(gigabytes=24)
 def test_offsets_past_two_to_the_31():
-    if torch.cuda.mem_get_info()[0] < 24e9:
-        pytest.skip("it needs 24 GB of free GPU memory")
     lengths = torch.full((2**21 + 5,), 1025, device="cuda")
     lengths[-4:] = torch.tensor([3, 30, 100, 100_000])
     indptr = torch.cat([lengths.new_zeros(1), lengths.cumsum(0)])

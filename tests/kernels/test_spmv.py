@@ -185,10 +185,8 @@ def test_sizes_choose_no_variant(triton_target):
     assert len(variants) == 3
 
 
-@pytest.mark.gpu
+@pytest.mark.gpu(gigabytes=14)
 def test_offsets_past_two_to_the_31():
-    if torch.cuda.mem_get_info()[0] < 14e9:
-        pytest.skip("it needs 14 GB of free GPU memory")
     rows = 2**21 + 5
     lengths = torch.full((rows,), 1025, device="cuda")
     lengths[-2] = 100_000
