@@ -29,14 +29,8 @@ def choose(name: str | None, device: torch.device, work: int) -> Backend:
     return choose_backend(name, device, work if device.type == "cuda" else 0)
 
 
-def finite_number(name: str, value: Any) -> float:
-    if not -math.inf < (number := checks.real_number(name, value)) < math.inf:
-        raise ValueError(f"{name} must be finite, not {value}")
-    return number
-
-
 def probability(name: str, value: Any) -> float:
-    if not 0 <= (number := finite_number(name, value)) <= 1:
+    if not 0 <= (number := checks.finite_number(name, value)) <= 1:
         raise ValueError(f"{name} must be between 0 and 1, not {value}")
     return number
 
@@ -88,7 +82,7 @@ def positive_scale(q: Tensor, scale: Any) -> tuple[Tensor, float]:
     """
     if scale is None:
         return q, 1 / math.sqrt(q.shape[-1])
-    number = finite_number("scale", scale)
+    number = checks.finite_number("scale", scale)
     if abs(number) < 1e-30:
         return q * number, 1.0
     if abs(number) > 1e38 and q.dtype != torch.float64:

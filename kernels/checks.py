@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import numbers
 import operator
 from typing import Any
@@ -20,6 +21,12 @@ def real_number(name: str, value: Any) -> float:
     if isinstance(value, bool) or not isinstance(value, numbers.Real):
         raise TypeError(f"{name} must be a real number, not {value!r}")
     return float(value)
+
+
+def finite_number(name: str, value: Any) -> float:
+    if not -math.inf < (number := real_number(name, value)) < math.inf:
+        raise ValueError(f"{name} must be finite, not {value}")
+    return number
 
 
 def whole_number(name: str, value: Any, least: int = 0) -> int:

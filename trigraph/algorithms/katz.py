@@ -21,7 +21,7 @@ from trigraph.convert.vectors import node_vector
 from trigraph.errors import ConvergenceError
 from trigraph.graph import unwrap
 from trigraph.kernels.backends import DeviceLike
-from trigraph.kernels.checks import real_number
+from trigraph.kernels.checks import finite_number
 from trigraph.kernels.csr import Csr
 from trigraph.kernels.plan import resolve_threshold
 from trigraph.scores import Scores
@@ -79,7 +79,7 @@ def katz_centrality(
     >>> [round(score, 4) for score in katz_centrality(nx.path_graph(3)).values()]
     [0.5599, 0.6108, 0.5599]
     """
-    alpha, tol = _finite("alpha", alpha), arguments.tolerance(tol)
+    alpha, tol = finite_number("alpha", alpha), arguments.tolerance(tol)
     max_passes, threshold = arguments.pass_limit(max_iter), resolve_threshold(hub_threshold)
     check_flag("normalized", normalized)
     graph, chosen = unwrap(G, weight=weight, device=device, backend=backend)
@@ -123,15 +123,9 @@ def katz_centrality(
     return scores
 
 
-def _finite(name: str, value: Any) -> float:
-    if not math.isfinite(number := real_number(name, value)):
-        raise ValueError(f"{name} must be finite, not {value}")
-    return number
-
-
 def _constant(beta: Any, graph: Adjacency) -> Tensor:
     if isinstance(beta, numbers.Number):
-        shape, value = (graph.num_nodes,), _finite("beta", beta)
+        shape, value = (graph.num_nodes,), finite_number("beta", beta)
         return torch.full(shape, value, dtype=torch.float64, device=graph.device)
     if hasattr(beta, "keys"):
         for node in graph.labels:
