@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # Lint, type-check and test, after setting up .venv. Arguments go to pytest.
+# --quick leaves out the slow tests, Triton's interpreter and every test that starts a process.
 set -euo pipefail
 source "$(dirname "$0")/.ci/venv.sh"
 use_venv requirements.txt requirements-dev.txt

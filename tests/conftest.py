@@ -1,7 +1,12 @@
-"""Fixtures for the whole suite. Without a GPU, Triton's kernels run in its interpreter."""
+"""Fixtures for the whole suite. Without a GPU, Triton's kernels run in its interpreter.
+
+`--quick` leaves out the tests that need the interpreter, and those marked `slow`. Any other test
+then fails if it starts a Python process or asks for the interpreter.
+"""
 
 import gc
 import os
+import sys
 from dataclasses import dataclass
 from importlib.util import find_spec
 
@@ -10,8 +15,6 @@ import torch
 from hypothesis import HealthCheck, Phase, settings
 
 HAS_GPU = torch.cuda.is_available()
-if not HAS_GPU:
-    os.environ["TRITON_INTERPRET"] = "1"
 
 settings.register_profile(
     "seeded",
@@ -69,6 +72,40 @@ def triton_target():
 @pytest.fixture(params=["cpu", "cuda"] if HAS_GPU else ["cpu"])
 def device(request):
     return request.param
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--quick", action="store_true", help="leave out slow tests and Triton's interpreter"
+    )
+
+
+def pytest_configure(config):
+    if config.getoption("quick"):
+        os.environ.pop("TRITON_INTERPRET", None)
+        sys.addaudithook(_refuse_processes)
+    elif not HAS_GPU:
+        os.environ["TRITON_INTERPRET"] = "1"
+
+
+def _refuse_processes(event, args):
+    """Only Python counts, because libraries run small system tools when they are first used."""
+    starts_python = event == "subprocess.Popen" and sys.executable in map(str, args[1])
+    if (starts_python or event == "os.fork") and "PYTEST_CURRENT_TEST" in os.environ:
+        pytest.fail("a test that starts a process must be marked slow")
+
+
+def _is_quick(item):
+    params = item.callspec.params if hasattr(item, "callspec") else {}
+    target = TRITON if "triton_target" in item.fixturenames else params.get("target")
+    interpreted = isinstance(target, Target) and target.interpreted
+    return not (interpreted or item.get_closest_marker("slow"))
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("quick"):
+        config.hook.pytest_deselected(items=[item for item in items if not _is_quick(item)])
+        items[:] = filter(_is_quick, items)
 
 
 def pytest_runtest_setup(item):

@@ -20,6 +20,12 @@ SNAP = {
     "CollegeMsg.txt.gz": True,
     "email-Eu-core.txt.gz": True,
 }
+_LARGEST = "email-Enron", "p2p-Gnutella31", "soc-Slashdot0902"
+
+# The same names as test parameters. NetworkX takes seconds on each of the three largest.
+SNAP_CASES = [
+    pytest.param(name, marks=[pytest.mark.slow] * (name.split(".")[0] in _LARGEST)) for name in SNAP
+]
 
 
 def data_file(folder, name):

@@ -15,6 +15,7 @@ from benchmarks import solvers, suites
 NAMES = [module.name for module in pkgutil.iter_modules(suites.__path__)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "name", [name for name in NAMES if not import_module(f"{suites.__name__}.{name}").NEEDS_GPU]
 )

@@ -22,12 +22,14 @@ PRINTED = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("script", sorted(ROOT.glob("examples/*.py")), ids=lambda path: path.name)
 def test_examples(script):
     printed = python(f"import runpy; runpy.run_path({str(script)!r}, run_name='__main__')")
     assert PRINTED[script.name] in printed
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if BLOCK.search(page.read_text())], ids=lambda path: path.name
 )

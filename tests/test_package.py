@@ -38,12 +38,14 @@ def test_every_public_name_resolves(package):
         assert getattr(package, name).__doc__
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["kernels", "datasets"])
 def test_the_bare_names_refuse_to_import(name):
     script = f"try: import {name}\nexcept ImportError as error: print(error)"
     assert f"import this package as trigraph.{name}" in python(script)
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not find_spec("build"), reason="the package `build` is not installed")
 def test_a_wheel_built_from_the_sdist(tmp_path):
     source = tmp_path / "source"

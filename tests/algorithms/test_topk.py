@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import trigraph as tg
 from tests.algorithms.row_graphs import small_matrices, snap_matrix, with_rows
-from tests.data import SNAP
+from tests.data import SNAP_CASES
 
 
 def expected(A, k, scores=None, largest=True):
@@ -37,7 +37,7 @@ def total_degrees(A):
     return np.diff(A.indptr) + np.bincount(A.indices, minlength=A.shape[0])
 
 
-@pytest.mark.parametrize("name", SNAP)
+@pytest.mark.parametrize("name", SNAP_CASES)
 def test_snap(target, name):
     A = snap_matrix(name)
     G = tg.Graph(A, device=target.device)
@@ -95,6 +95,7 @@ def test_rows_around_the_hub_threshold(target, threshold):
     assert result.values.dtype == np.float32
 
 
+@pytest.mark.slow
 def test_a_star_with_five_million_leaves(target):
     leaves = 5_000_000
     weights = np.random.default_rng(0).integers(1, 1000, leaves).astype(np.float32)

@@ -11,6 +11,8 @@ import pytest
 
 from trigraph.cli.parser import build_parser
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parents[2]
 TRIGRAPH = [sys.executable, "-m", "trigraph"]
 
