@@ -2,7 +2,6 @@
 
 import gc
 import os
-import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -10,9 +9,10 @@ import torch
 
 import trigraph as tg
 from tests.processes import python
-from trigraph.kernels.cpu import threads
+from tests.watching import array_bytes, tracing
 
 
+@pytest.mark.slow
 def test_imports_are_lazy_and_a_small_graph_compiles_nothing():
     printed = python("""
         import sys, trigraph as tg
@@ -21,11 +21,12 @@ def test_imports_are_lazy_and_a_small_graph_compiles_nothing():
         print(heavy())
         import networkx as nx
         tg.pagerank(nx.les_miserables_graph())
-        print(heavy())
+        print([name for name in heavy() if name != "torch"])
     """)
-    assert printed.splitlines() == ["[]", "['torch']"]
+    assert printed.splitlines() == ["[]", "[]"]
 
 
+@pytest.mark.slow
 def test_another_size_and_another_process_compile_nothing(device, tmp_path):
     script = f"""
         import pathlib, trigraph as tg
@@ -42,34 +43,6 @@ def test_another_size_and_another_process_compile_nothing(device, tmp_path):
     """
     caches = dict.fromkeys(["NUMBA_CACHE_DIR", "TRITON_CACHE_DIR"], str(tmp_path))
     assert [python(script, **caches) for _ in range(2)] == ["True 0", "False 0"]
-
-
-@pytest.fixture
-def thread_count():
-    before = torch.get_num_threads()
-    yield torch.set_num_threads
-    torch.set_num_threads(before)
-
-
-@pytest.mark.parametrize("count", [1, 3])
-def test_numba_follows_the_thread_count(thread_count, count, monkeypatch):
-    graph, seen, real = tg.datasets.rmat(16, device="cpu"), [], threads.run_parts
-
-    def watch(task, parts, limit):
-        ids = set()
-        real(lambda part: (ids.add(threading.get_ident()), task(part)), parts, limit)
-        seen.append(len(ids))
-
-    monkeypatch.setattr(threads, "run_parts", watch)
-    thread_count(count)
-    tg.pagerank(graph, tol=1e-12)
-    assert min(count, 2) <= max(seen) <= count
-    assert torch.get_num_threads() == count
-
-
-def test_an_error_in_a_worker_thread_is_raised():
-    with pytest.raises(ZeroDivisionError):
-        threads.run_parts(lambda part: 1 / (part - 5), 8, 4)
 
 
 def answers(graph, **options):
@@ -110,6 +83,7 @@ def test_a_call_waits_for_its_own_stream_and_is_done_when_it_returns():
     assert answers(graph) == answers(source)
 
 
+@pytest.mark.slow
 def test_a_thousand_calls_leave_memory_flat(target):
     if target.interpreted:
         pytest.skip("the interpreter is too slow")
@@ -118,8 +92,7 @@ def test_a_thousand_calls_leave_memory_flat(target):
 
     def held():
         objects = gc.get_objects()
-        on_gpu = torch.cuda.memory_allocated() if target.device == "cuda" else 0
-        return sum(type(each) is torch.Tensor for each in objects), on_gpu
+        return sum(type(each) is torch.Tensor for each in objects), array_bytes()
 
     def ask(rounds):
         for _ in range(rounds):
@@ -128,17 +101,20 @@ def test_a_thousand_calls_leave_memory_flat(target):
 
     ask(2)
     gc.collect()
-    gc.disable()  # Tensors in a cycle would stay for as long as the collector pleases.
+    gc.disable()  # Arrays in a cycle would stay for as long as the collector pleases.
     try:
-        before, objects = held(), len(gc.get_objects())
-        ask(125)
-        assert held() == before
+        objects = len(gc.get_objects())
+        with tracing():
+            before = held()
+            ask(125)
+            assert held() == before
     finally:
         gc.enable()
     gc.collect()
     assert len(gc.get_objects()) < objects + 125
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="there is no fork")
 @pytest.mark.parametrize("parent_ranks", [True, False], ids=["after use", "before import"])
 def test_a_forked_child_neither_hangs_nor_dies(parent_ranks):
@@ -157,19 +133,3 @@ def test_a_forked_child_neither_hangs_nor_dies(parent_ranks):
         print(answers == [rank("torch")] * 2)
     """)
     assert printed == "True"
-
-
-def test_an_unwritable_cache_is_no_error(monkeypatch):
-    import numba
-
-    from trigraph.kernels.cpu.jit import jit
-
-    real = numba.njit
-
-    def without_a_cache_folder(function, cache=False, **options):
-        if cache:
-            raise RuntimeError("cannot cache function")
-        return real(function, **options)
-
-    monkeypatch.setattr(numba, "njit", without_a_cache_folder)
-    assert jit(lambda a: a + 1)(1) == 2

@@ -12,8 +12,8 @@ DTYPES = list(TOLERANCE)
 
 
 def targets_with_attention():
-    """The `target` fixture without numba, which has no attention or dropout."""
-    targets = [target for target in TARGETS if target.backend != "numba"]
+    """The `target` fixture with only the backends that have attention and dropout."""
+    targets = [target for target in TARGETS if target.backend in ("triton", "torch")]
 
     @pytest.fixture(params=targets, ids=lambda target: f"{target.backend}-{target.device}")
     def target(request):

@@ -1,8 +1,7 @@
-from unittest import mock
-
 import pytest
 import torch
 
+from tests.internals import resized
 from tests.kernels.attention_reference import (
     DTYPES,
     assert_matches_dense,
@@ -13,6 +12,7 @@ from tests.kernels.attention_reference import (
     with_gradients,
 )
 from tests.kernels.sm90 import compiled_for_sm90, launches
+from tests.watching import allocations
 from trigraph.kernels import (
     block_layout,
     block_sparse_attention,
@@ -108,9 +108,10 @@ def test_operands_without_heads_and_one_count_for_all_rows():
 def test_an_edited_layout_is_planned_again():
     q, k, v, _ = operands((16, 32))
     ids = torch.tensor([[0]])
-    block_sparse_attention(q, k, v, ids, 1, 16)
-    with mock.patch("trigraph.kernels.block_sparse.assemble", None):
-        block_sparse_attention(q, k, v, ids, 1, 16)
+    first, second, third = (
+        allocations(lambda: block_sparse_attention(q, k, v, ids, 1, 16)) for _ in range(3)
+    )
+    assert first > second == third
     ids.numpy()[0, 0] = 1
     wanted = block_sparse_attention(q, k[16:], v[16:], torch.tensor([[0]]), 1, 16)
     assert torch.equal(block_sparse_attention(q, k, v, ids, 1, 16), wanted)
@@ -167,7 +168,7 @@ def test_scores(target, block, dim, dtype):
 def test_unused_slots_of_scores_hold_zero(target):
     q, k = (target.tensor(x[:, 0]) for x in operands((20, 32), dim=24)[:2])
     ids, n_slots = torch.tensor([[1, 10**9], [0, 1]]), torch.tensor([1, 2])
-    with mock.patch("trigraph.kernels.gpu.block_scores.SLOTS_AT_ONCE", 1):
+    with resized("block score slots", 1):
         got = block_sparse_scores(q, k, ids, n_slots, 16, backend=target.backend)
     wanted = torch.zeros_like(got)
     wanted[0, 0], wanted[1, :, :4] = q[:16] @ k[16:].T, q[16:] @ k.view(2, 16, 24).mT

@@ -1,11 +1,11 @@
 import math
-from unittest import mock
 
 import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tests.internals import dense_tile, gpu_geometry
 from tests.kernels.row_oracles import assert_topk
 from tests.kernels.sm90 import compiled_for_sm90, launches
 from trigraph.kernels import cummax, cumsum, row_max, row_sum, row_topk
@@ -25,10 +25,6 @@ VIEWS = {
     "a vector": lambda a: a[:, 3],
     "three axes": lambda a: a.view(3, 4, -1).transpose(0, 1),
 }
-
-
-def gpu_geometry():
-    return mock.patch("trigraph.kernels.gpu.launch.batched", lambda: False)
 
 
 def whole_numbers(target, shape, dtype=torch.float32):
@@ -96,14 +92,10 @@ def test_with_the_gpu_geometry(triton_target):
 
 
 def test_a_running_maximum_carries_across_tiles_and_parts(triton_target):
-    from trigraph.kernels.gpu import dense
-
     a = whole_numbers(triton_target, (2, 150)) + torch.arange(150, device=triton_target.device) // 9
     a[1, 70] = math.nan
-    dense._geometry.cache_clear()
-    with gpu_geometry(), mock.patch.object(dense, "_tile", lambda *_: (2, 8, 1)):
+    with gpu_geometry(), dense_tile(2, 8, 1):
         result = cummax(a, backend="triton")
-    dense._geometry.cache_clear()
     torch.testing.assert_close(result, a.cummax(1).values, equal_nan=True)
 
 

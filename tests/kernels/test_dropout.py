@@ -5,11 +5,10 @@ import numpy as np
 import pytest
 import torch
 
+from tests.internals import dropout_from
 from tests.kernels.attention_reference import DTYPES, kept_elements, philox, targets_with_attention
 from tests.kernels.sm90 import compiled_for_sm90
 from trigraph.kernels import dropout
-from trigraph.kernels.backends import Backend
-from trigraph.kernels.fallback.dropout import Dropout
 
 target = targets_with_attention()
 
@@ -63,9 +62,7 @@ def test_keep_rate_and_independence(drop, p):
 
 @pytest.mark.parametrize("offset", [2**31, 2**32, 2**34, 2**34 - 400])
 def test_large_offsets_do_not_repeat(target, offset):
-    x, out = target.tensor(torch.ones(2, 1000))
-    primitives = Backend(target.backend).primitives("dropout")
-    primitives.drop(x, Dropout.of(0.5, target.tensor(9)), out, offset // 4)
+    out = dropout_from(target, target.tensor(torch.ones(1000)), 0.5, 9, offset // 4)
     assert torch.equal(out.cpu() != 0, kept_elements(1000, 0.5, 9, offset // 4))
     assert not torch.equal(out.cpu() != 0, kept_elements(1000, 0.5, 9))
 

@@ -1,5 +1,3 @@
-from unittest import mock
-
 import networkx as nx
 import numpy as np
 import pytest
@@ -8,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import trigraph as tg
+from tests.internals import resized
 from tests.kernels.attention_reference import random_mask
 from trigraph.kernels import block_layout, causal_layout, sliding_window_layout
 
@@ -39,7 +38,7 @@ def assert_describes(layout, mask):
 )
 def test_from_a_mask_dense_or_sparse(device, shape, density, block):
     mask = random_mask(*shape, density)
-    with mock.patch("trigraph.kernels.layouts.BITS_AT_ONCE", 4000):
+    with resized("layout bits", 4000):
         for pattern in mask.to(device), mask.numpy(), mask.to(device).to_sparse():
             assert_describes(block_layout(pattern, block), mask)
 

@@ -1,13 +1,11 @@
 """Work that goes a run of rows at a time gives what the whole would."""
 
-from unittest import mock
-
 import numpy as np
 import pytest
 import torch
 
 import trigraph as tg
-from trigraph.kernels import csr as csr_module
+from tests.internals import resized
 from trigraph.kernels.csr import Csr
 
 
@@ -29,8 +27,8 @@ def test_self_loops_and_symmetric_normalization_in_pieces(device, weighted):
     rng = np.random.default_rng(0)
     dense = (rng.random((40, 40)) < 0.4) * (rng.random((40, 40)) if weighted else 1.0)
     graph = tg.Graph(dense, device=device)
-    with mock.patch.object(csr_module, "PIECE", 50):
-        loops, result = graph._adjacency.loops(), tg.row_normalize(graph, "sym")
-    assert loops.tolist() == np.flatnonzero(np.equal(*np.nonzero(dense))).tolist()
+    with resized("row piece", 50):
+        loops, result = tg.degree_stats(graph).self_loops, tg.row_normalize(graph, "sym")
+    assert loops == np.count_nonzero(dense.diagonal())
     expected = dense / np.sqrt(np.outer(dense.sum(1), dense.sum(0)))
     np.testing.assert_allclose(result.to_scipy().toarray(), expected, rtol=1e-14)

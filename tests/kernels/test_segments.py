@@ -1,5 +1,4 @@
 import math
-from unittest import mock
 
 import numpy as np
 import pytest
@@ -8,8 +7,10 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tests.internals import gpu_geometry, resized, size, spoiled_hubs
 from tests.kernels.row_oracles import assert_topk, offsets, split, worst
 from tests.kernels.sm90 import compiled_for_sm90, launches
+from tests.watching import calls_of
 from trigraph.kernels import (
     segment_cumsum,
     segment_max,
@@ -17,8 +18,6 @@ from trigraph.kernels import (
     segment_sum,
     segment_topk,
 )
-from trigraph.kernels.backends import Backend
-from trigraph.kernels.fallback import segments as fallback
 
 # The interpreter's NumPy warns of the infinities that some tests feed it.
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
@@ -30,10 +29,6 @@ LENGTHS = {
     "around the hub threshold": [4095, 3, 4096, 0, 4097, 2, 8193],
     "skewed": np.minimum(np.random.default_rng(0).zipf(1.8, 300) - 1, 500),
 }
-
-
-def gpu_geometry():
-    return mock.patch("trigraph.kernels.gpu.launch.batched", lambda: False)
 
 
 def whole_numbers(lengths, dtype=np.float32, seed=0):
@@ -155,36 +150,40 @@ def test_softmax_of_huge_scores(target):
     np.testing.assert_allclose(result, np.concatenate(wanted), rtol=1e-5)
 
 
-def test_large_k_goes_to_torch(target):
-    if target.backend == "torch":
+def test_large_k_goes_to_a_sort(target):
+    if target.backend not in ("triton", "numba"):
         pytest.skip("this backend sorts for every k")
-    plan = Backend(target.backend).primitives("segments").Segments
-    limit = 33 if target.interpreted else plan.largest_k
+    largest_k = f"largest k on {target.backend}"
+    limit = 33 if target.interpreted else size(largest_k)
     indptr, values = whole_numbers([2, limit + 5])
-    for k, sorts in (limit, 0), (limit + 1, 1):
-        with (
-            mock.patch.object(plan, "largest_k", limit),
-            mock.patch.object(fallback, "_sort_rows", wraps=fallback._sort_rows) as sort,
-        ):
+
+    def is_sorted(k):
+        def check():
             assert_topk(run(target, segment_topk, indptr, values, k), split(indptr, values), k)
-        assert sort.call_count == sorts
+
+        if target.backend == "numba":
+            check()  # It builds the kernel.
+            return calls_of({"sort", "argsort"}, check) > 0
+        with launches() as variants:
+            check()
+        return not variants
+
+    with resized(largest_k, limit):
+        assert (is_sorted(limit), is_sorted(limit + 1)) == (False, True)
 
 
 def test_sorting_in_pieces(device):
     indptr, values = whole_numbers([0, 0, 3, 50, 0, 4, 4, 1, 9, 0])
     tensors = (torch.tensor(part, device=device) for part in (indptr, values))
-    with mock.patch.object(fallback, "SORTED_AT_ONCE", 7):
+    with resized("sorted entries", 7):
         assert_topk(segment_topk(*tensors, 6, backend="torch"), split(indptr, values), 6)
 
 
 @pytest.mark.parametrize(("threshold", "hubs"), [(None, [4]), (4095, [2, 4]), (4097, [])])
-def test_torch_finishes_exactly_the_rows_above_the_threshold(target, threshold, hubs):
-    if target.backend == "torch":
-        pytest.skip("this backend gives every row to torch")
-    real = fallback.Segments.reduce
-    with mock.patch.object(fallback.Segments, "reduce", lambda *args: real(*args) * math.nan):
+def test_torch_finishes_exactly_the_rows_above_the_threshold(triton_target, threshold, hubs):
+    with spoiled_hubs("segments"):
         arrays = whole_numbers([4095, 3, 4096, 0, 4097])
-        sums = run(target, segment_sum, *arrays, hub_threshold=threshold)
+        sums = run(triton_target, segment_sum, *arrays, hub_threshold=threshold)
     assert sums.isnan().nonzero().view(-1).tolist() == hubs
 
 
@@ -255,7 +254,7 @@ def test_compiles_for_sm90(triton_target):
 
 
 def test_rows_are_sorted_within_each_stretch(triton_target):
-    with gpu_geometry(), mock.patch("trigraph.kernels.gpu.segments.STRETCH", 64):
+    with gpu_geometry(), resized("segment stretch", 64):
         arrays = whole_numbers([0, 1, 40, 3, 9, 300, 2, 20, 0, 70, 5, 5, 150, 1, 0])
         result = run(triton_target, segment_sum, *arrays, hub_threshold=200)
     assert result.tolist() == [row.sum() for row in split(*arrays)]

@@ -1,15 +1,14 @@
 import math
-from unittest import mock
 
 import numpy as np
 import pytest
 import torch
 
 import trigraph as tg
+from tests.internals import gpu_geometry, spoiled_hubs
 from tests.kernels.sm90 import compiled_for_sm90
 from tests.kernels.test_spmv import LENGTHS, expected, matrix
 from trigraph.kernels import spmm, spmv
-from trigraph.kernels.fallback.sums import HubSum
 
 
 def problem(lengths, k):
@@ -37,16 +36,14 @@ def test_any_rows(target, shape, dtype, weighted):
 @pytest.mark.parametrize("k", [0, 1, 2, 12, 33, 100])
 def test_any_width(target, k):
     arrays = problem([5, 0, 1, 2, 3, 4, 64, 65, 300, 7, 1, 1], k)
-    with mock.patch("trigraph.kernels.gpu.launch.batched", lambda: False):
+    with gpu_geometry():
         np.testing.assert_array_equal(run(target, *arrays, hub_threshold=64), expected(*arrays))
 
 
-def test_torch_finishes_the_hubs(target):
-    if target.backend == "torch":
-        pytest.skip("this backend gives every row to torch")
+def test_torch_finishes_the_hubs(triton_target):
     indptr, indices, _, x = problem(LENGTHS["around the hub threshold"], 3)
-    with mock.patch.object(HubSum, "add_to", lambda *_: None):
-        unfinished = run(target, indptr, indices, None, x)
+    with spoiled_hubs("products"):
+        unfinished = run(triton_target, indptr, indices, None, x)
     wrong = unfinished != expected(indptr, indices, None, x)
     assert np.flatnonzero(wrong.any(1)).tolist() == [4]
 

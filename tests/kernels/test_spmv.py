@@ -1,6 +1,5 @@
 import math
 from fractions import Fraction
-from unittest import mock
 
 import numpy as np
 import pytest
@@ -9,12 +8,9 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.internals import gpu_geometry, spoiled_hubs, stated_depth
 from tests.kernels.sm90 import compiled_for_sm90, launches
 from trigraph.kernels import spmv
-from trigraph.kernels.backends import Backend
-from trigraph.kernels.csr import Csr
-from trigraph.kernels.fallback.sums import HubSum
-from trigraph.kernels.products import product_of
 
 LENGTHS = {
     "no rows": [],
@@ -80,16 +76,21 @@ def test_any_lengths_and_threshold(target, lengths, threshold):
 @pytest.mark.parametrize("shape", ["around a program", "around the hub threshold"])
 def test_with_the_gpu_geometry(triton_target, shape):
     arrays = matrix(LENGTHS[shape])
-    with mock.patch("trigraph.kernels.gpu.launch.batched", lambda: False):
+    with gpu_geometry():
         np.testing.assert_array_equal(run(triton_target, *arrays), expected(*arrays))
 
 
-@pytest.mark.parametrize(("threshold", "hubs"), [(None, [4]), (4095, [2, 4]), (4097, [])])
-def test_torch_finishes_exactly_the_rows_above_the_threshold(target, threshold, hubs):
-    if target.backend == "torch":
-        pytest.skip("this backend gives every row to torch")
+@pytest.mark.parametrize("threshold", [4095, 4096, 4097])
+def test_rows_on_both_sides_of_the_threshold(target, threshold):
     arrays = matrix(LENGTHS["around the hub threshold"])
-    with mock.patch.object(HubSum, "add_to", lambda *_: None):
+    np.testing.assert_array_equal(run(target, *arrays, hub_threshold=threshold), expected(*arrays))
+
+
+@pytest.mark.parametrize(("threshold", "hubs"), [(None, [4]), (4095, [2, 4]), (4097, [])])
+def test_torch_finishes_exactly_the_rows_above_the_threshold(triton_target, threshold, hubs):
+    target = triton_target
+    arrays = matrix(LENGTHS["around the hub threshold"])
+    with spoiled_hubs("products"):
         unfinished = run(target, arrays[0], arrays[1], None, arrays[3], hub_threshold=threshold)
     wrong = unfinished != expected(arrays[0], arrays[1], None, arrays[3])
     # Row 2 starts on entry 4,098, so it too crosses tiles.
@@ -104,8 +105,7 @@ def test_rounding_stays_within_the_stated_depth(target, threshold):
     values[0] = 1
     arrays = np.array([0, count]), np.zeros(count, np.int32), values, np.ones(1)
     (total,) = run(target, *arrays, hub_threshold=threshold)
-    csr = Csr(*map(target.tensor, arrays[:3]), 1)
-    depth = product_of(csr, Backend(target.backend), 2**62 if threshold else 4096).depth
+    depth = stated_depth(target, *arrays[:3], 1, 2**62 if threshold else 4096)
     assert depth < 200
     assert abs(Fraction(total) - 1 - Fraction(count - 1, 2**54)) <= Fraction(depth, 2**53)
 
@@ -179,7 +179,7 @@ def test_compiles_for_sm90(triton_target):
 
 
 def test_sizes_choose_no_variant(triton_target):
-    with mock.patch("trigraph.kernels.gpu.launch.batched", lambda: False), launches() as variants:
+    with gpu_geometry(), launches() as variants:
         for lengths in [1], [16] * 16, [0, 5, 5000]:
             run(triton_target, *matrix(lengths))
     assert len(variants) == 3

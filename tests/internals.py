@@ -1,0 +1,109 @@
+"""The private names that tests of public behaviour need, so that a move is mended in one place.
+
+Most are sizes, which a test shrinks to reach with a small input what only a large one would. Each
+is imported when it is used. Tests of a single private kernel import that kernel themselves.
+"""
+
+import math
+import pkgutil
+from contextlib import contextmanager
+from unittest import mock
+
+import numpy as np
+import scipy.sparse as sp
+import torch
+
+SIZES = {
+    "attention tile": "kernels.attention_rows.LARGEST_TILE",
+    "block score slots": "kernels.gpu.block_scores.SLOTS_AT_ONCE",
+    "counted columns": "algorithms.degrees._COUNTED_AT_ONCE",
+    "default step limits": "algorithms.iteration._STEPS",
+    "exchanged edges": "distributed.collectives.PIECE",
+    "layout bits": "kernels.layouts.BITS_AT_ONCE",
+    "row piece": "kernels.csr.PIECE",
+    "segment stretch": "kernels.gpu.segments.STRETCH",
+    "sorted entries": "kernels.fallback.segments.SORTED_AT_ONCE",
+    "largest k on numba": "kernels.cpu.segments.Segments.largest_k",
+    "largest k on triton": "kernels.gpu.segments.Segments.largest_k",
+}
+
+
+def _find(name):
+    return pkgutil.resolve_name(f"trigraph.{name}")
+
+
+def _patch(name, value):
+    return mock.patch(f"trigraph.{name}", value)
+
+
+def size(name):
+    return _find(SIZES[name])
+
+
+def resized(name, value):
+    return _patch(SIZES[name], value)
+
+
+def exchange_in_pieces_of(edges, device):
+    size("exchanged edges")[device] = edges
+
+
+def gpu_geometry():
+    """Launch with a GPU's tile sizes, also in the interpreter."""
+    return _patch("kernels.gpu.launch.batched", lambda: False)
+
+
+@contextmanager
+def dense_tile(rows, columns, warps):
+    forget = _find("kernels.gpu.dense._geometry").cache_clear
+    forget()
+    try:
+        with _patch("kernels.gpu.dense._tile", lambda *_: (rows, columns, warps)):
+            yield
+    finally:
+        forget()
+
+
+def attention_by(path):
+    """Send attention by "rows" or by "blocks", whatever the graph's density."""
+    return _patch("algorithms.attention_plan.blocks_from", lambda _: {"rows": 2, "blocks": 0}[path])
+
+
+def spoiled_hubs(family):
+    """Break torch's step for hub rows, so that the rows which it finishes come out wrong."""
+    if family == "products":
+        return _patch("kernels.fallback.sums.HubSum.add_to", lambda *_: None)
+    if family == "segments":
+        real = _find(name := "kernels.fallback.segments.Segments.reduce")
+        return _patch(name, lambda *args: real(*args) * math.nan)
+
+    def spoil(tiles, partials, partial_stats, rate, out, stats):
+        out[tiles.hubs.rows] = math.nan
+
+    return _patch("kernels.attention_rows.RowTiles.merge_hubs", spoil)
+
+
+def _primitives(backend, family):
+    return _find("kernels.backends.Backend")(backend).primitives(family)
+
+
+def stated_depth(target, indptr, indices, values, columns, threshold):
+    """The roundings in one row's sum that the error bound allows for."""
+    csr = _find("kernels.csr.Csr")(*map(target.tensor, (indptr, indices, values)), columns)
+    backend = _find("kernels.backends.Backend")(target.backend)
+    return _find("kernels.products.product_of")(csr, backend, threshold).depth
+
+
+def dropout_from(target, x, p, seed, counter):
+    """`dropout`, as if `x` were the part of a huge tensor that starts at this Philox counter."""
+    out, rule = torch.empty_like(x), _find("kernels.fallback.dropout.Dropout")
+    _primitives(target.backend, "dropout").drop(x, rule.of(p, target.tensor(seed)), out, counter)
+    return out
+
+
+def shard_of(graph):
+    """A rank's in-edges as a SciPy matrix, and the type of device over which it sends."""
+    csr = graph._shard.reverse.csr.to(torch.device("cpu"))
+    values = np.ones(csr.nnz) if csr.values is None else csr.values.double().numpy()
+    matrix = sp.csr_array((values, csr.indices.numpy(), csr.indptr.numpy()), (graph.num_nodes,) * 2)
+    return matrix, graph._shard.link.wire.type
