@@ -1,7 +1,7 @@
 import gc
 import math
 import runpy
-import weakref
+from functools import partial
 from pathlib import Path
 from unittest import mock
 
@@ -15,6 +15,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils.checkpoint import checkpoint
 
 import trigraph as tg
+from tests.internals import attention_by, gpu_geometry, resized, spoiled_hubs
 from tests.kernels.attention_reference import (
     DTYPES,
     assert_matches_dense,
@@ -25,23 +26,20 @@ from tests.kernels.attention_reference import (
     with_gradients,
 )
 from tests.kernels.sm90 import compiled_for_sm90, launches
-from trigraph.algorithms import attention_ops, attention_plan
-from trigraph.kernels.attention_rows import RowTiles
+from tests.watching import allocations
 
 target = targets_with_attention()
 
 
 @pytest.fixture
 def by_rows():
-    with mock.patch.object(attention_plan, "blocks_from", lambda _: 2):
+    with attention_by("rows"):
         yield
 
 
 @pytest.fixture(params=["rows", "blocks"])
 def path(request):
-    with mock.patch.object(
-        attention_plan, "blocks_from", lambda _: 2 if request.param == "rows" else 0
-    ):
+    with attention_by(request.param):
         yield request.param
 
 
@@ -88,17 +86,12 @@ def test_short_rows_long_rows_and_hubs_together(target, by_rows, dtype, p):
     for node, length in enumerate([257, 290, 299, 40]):
         mask[node, -length:], mask[-length:, node + 5] = True, True
     # Tiles of 64 keep the interpreter quick.
-    with mock.patch(
-        "trigraph.kernels.attention_rows.LARGEST_TILE", 64 if target.interpreted else 256
-    ):
+    with resized("attention tile", 64 if target.interpreted else 256):
         check(target, mask, operands(mask.shape, dtype=dtype), 295, dropout=p, seed=3)
 
 
 def test_slices_of_a_long_row_with_the_gpu_geometry(triton_target, by_rows):
-    with (
-        mock.patch("trigraph.kernels.gpu.launch.batched", lambda: False),
-        mock.patch("trigraph.kernels.attention_rows.LARGEST_TILE", 8),
-    ):
+    with gpu_geometry(), resized("attention tile", 8):
         check(triton_target, skewed_mask(19), operands((19, 19), 1, 128))
 
 
@@ -167,11 +160,8 @@ def test_no_seed_draws_a_new_mask_that_checkpointing_repeats(device):
 
 @pytest.mark.parametrize(("threshold", "hubs"), [(68, [1]), (69, [])])
 def test_torch_merges_exactly_the_rows_above_the_threshold(target, by_rows, threshold, hubs):
-    def spoil(tiles, partials, partial_stats, rate, out, stats):
-        out[tiles.hubs.rows] = torch.nan
-
     q, k, v, _ = operands((70, 70))
-    with mock.patch.object(RowTiles, "merge_hubs", spoil):
+    with spoiled_hubs("attention"):
         out = tg.attention(graph_of(skewed_mask()), q, k, v, hub_threshold=threshold, **target.kw)
     assert out.isnan().any(2).any(1).nonzero().flatten().tolist() == hubs
 
@@ -285,16 +275,23 @@ def test_compiles_with_a_seed_of_64_bits(device, compiler):
 
 def test_compiled_calls_plan_once_and_let_the_graph_go(device, compiler):
     call = torch.compile(tg.attention, fullgraph=True, backend=compiler)
-    G, tensors = graph_of(skewed_mask(), device=device), operands((70, 70))
-    with_gradients(lambda *x: call(graph_of(skewed_mask(), device=device), *x), *tensors, device)
-    with mock.patch.object(attention_ops, "Csr", wraps=attention_ops.Csr) as built:
-        for _ in range(2):
-            with_gradients(lambda *x: call(G, *x), *tensors, device)  # noqa: F821
-    assert built.call_count == 1
-    plans = weakref.ref(attention_ops._GRAPHS[G._adjacency.csr.indptr.untyped_storage()])
-    del G, built
-    gc.collect()
-    assert plans() is None
+    tensors = operands((70, 70))
+
+    def costs():
+        G = graph_of(skewed_mask(), device=device)
+        step = partial(with_gradients, partial(call, G), *tensors, device)
+        return [allocations(step) for _ in range(3)]
+
+    def live_tensors():
+        gc.collect()
+        return sum(type(each) is torch.Tensor for each in gc.get_objects())
+
+    for G in [graph_of(skewed_mask(), device=device)] * 2:  # These compile.
+        with_gradients(partial(call, G), *tensors, device)
+    before = live_tensors()
+    first, second, third = costs()
+    assert first > second == third
+    assert live_tensors() <= before
 
 
 def test_compiles_under_autocast_and_around_other_input(device, compiler):
@@ -369,6 +366,7 @@ def test_refuses_bad_arguments(changes, error, message):
         tg.attention(**{"G": nx.path_graph(3), "q": ones, "k": ones, "v": ones} | changes)
 
 
+@pytest.mark.slow
 def test_the_example_learns():
     example = runpy.run_path(str(Path(__file__).parents[2] / "examples" / "karate_attention.py"))
     losses, accuracy = example["train"]()

@@ -11,17 +11,17 @@ from hypothesis import strategies as st
 
 import trigraph as tg
 from tests.algorithms.row_graphs import small_matrices, snap_matrix, with_rows
-from tests.data import SNAP, snap_edges, snap_networkx
-from trigraph.algorithms import degrees
+from tests.data import SNAP, SNAP_CASES, snap_edges, snap_networkx
+from tests.internals import resized
 
 
 def views(graph):
     if not graph.is_directed():
-        return dict.fromkeys(degrees.DIRECTIONS, graph.degree)
+        return dict.fromkeys(["out", "in", "total"], graph.degree)
     return {"out": graph.out_degree, "in": graph.in_degree, "total": graph.degree}
 
 
-@pytest.mark.parametrize("name", SNAP)
+@pytest.mark.parametrize("name", SNAP_CASES)
 def test_snap_matches_networkx(device, name):
     graph = snap_networkx(name)
     G = tg.Graph.from_edges(*snap_edges(name), directed=SNAP[name], device=device)
@@ -33,7 +33,7 @@ def test_snap_matches_networkx(device, name):
     assert stats.self_loops == nx.number_of_selfloops(graph)
 
 
-@pytest.mark.parametrize("name", SNAP)
+@pytest.mark.parametrize("name", SNAP_CASES)
 def test_weighted_snap_matches_scipy(target, name):
     A = snap_matrix(name)
     result = tg.degree(A, weight="weight", **target.kw)
@@ -75,7 +75,7 @@ def test_rows_around_the_hub_threshold(target):
 
 def test_columns_are_counted_in_pieces(device):
     A = with_rows([9, 4, 7])
-    with mock.patch.object(degrees, "_COUNTED_AT_ONCE", 3):
+    with resized("counted columns", 3):
         np.testing.assert_array_equal(tg.degree(A, "in", device=device), (A != 0).sum(0))
 
 

@@ -9,8 +9,9 @@ from hypothesis import strategies as st
 
 import trigraph as tg
 from tests.algorithms.row_graphs import small_matrices, snap_matrix, with_rows
-from tests.data import SNAP
-from trigraph.algorithms.normalize import NORMS
+from tests.data import SNAP, SNAP_CASES
+
+NORMS = "l1", "l2", "max", "softmax", "sym"
 
 
 def expected(A, norm):
@@ -45,7 +46,7 @@ def check(target, A, norm, G=None, **options):
     return B
 
 
-@pytest.mark.parametrize("name", SNAP)
+@pytest.mark.parametrize("name", SNAP_CASES)
 def test_snap(target, name):
     A = snap_matrix(name)
     G = tg.Graph(A, directed=SNAP[name], device=target.device)

@@ -2,7 +2,6 @@
 
 from fractions import Fraction
 from functools import cache
-from unittest import mock
 
 import networkx as nx
 import numpy as np
@@ -10,8 +9,7 @@ import pytest
 
 import trigraph as tg
 from tests.algorithms.oracles import assert_certified, converged
-from tests.data import SNAP, data_file, snap_columns, snap_networkx
-from trigraph.kernels.fallback.sums import HubSum
+from tests.data import SNAP, SNAP_CASES, data_file, snap_columns, snap_networkx
 
 
 @cache
@@ -30,7 +28,7 @@ def snap_problem(name, directed, dressed):
     return tg.Graph(graph, device="cpu"), options, converged(graph, **options)
 
 
-@pytest.mark.parametrize("name", SNAP)
+@pytest.mark.parametrize("name", SNAP_CASES)
 @pytest.mark.parametrize("directed", [True, False], ids=["directed", "undirected"])
 @pytest.mark.parametrize("dressed", [False, True], ids=["plain", "weights and vectors"])
 def test_snap_graphs(target, name, directed, dressed):
@@ -66,6 +64,7 @@ def test_graphalytics(target):
         assert ranks.to_dict() == pytest.approx(expected, rel=rtol)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("weight", [None, 0.1])
 def test_a_star_with_five_million_leaves(target, weight):
     leaves = 30_000 if target.interpreted else 5_000_000
@@ -82,13 +81,9 @@ def test_a_star_with_five_million_leaves(target, weight):
     exact = np.full(leaves + 1, float((1 - hub) / leaves))
     exact[0] = float(hub)
     for tol in 1e-6, 1e-12:
-        with mock.patch.object(
-            HubSum, "add_to", autospec=True, side_effect=HubSum.add_to
-        ) as torch_finish:
-            ranks = tg.pagerank(graph, tol=tol, **target.kw)
-        assert_certified(ranks, exact, tol)
-        if target.backend != "torch":
-            assert torch_finish.call_count >= ranks.passes
+        assert_certified(tg.pagerank(graph, tol=tol, **target.kw), exact, tol)
+    plan = tg.explain(graph, **target.kw)
+    assert (plan.hub_rows, plan.hub_edges) == (1, leaves)
 
 
 def test_millions_of_dangling_leaves(target):

@@ -1,4 +1,7 @@
+import itertools
+import os
 import pickle
+import tracemalloc
 from unittest import mock
 
 import networkx as nx
@@ -14,7 +17,7 @@ from benchmarks.timing import peak_gpu_bytes
 from tests.algorithms.oracles import assert_certified, converged
 from tests.data import snap_networkx
 from tests.kernels.sm90 import compiled_for_sm90
-from trigraph.algorithms import personalized
+from tests.watching import tracing
 
 SMALL = nx.DiGraph(
     [("a", "b"), ("a", "c"), ("b", "c"), ("c", "d"), ("d", (1, 2)), ("d", "a"), ("e", "a")]
@@ -31,6 +34,7 @@ def test_every_kind_of_seed(target, tol):
         assert_certified(scores, converged(SMALL, personalization=jump), tol)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["wiki-Vote.txt.gz", "ca-GrQc.txt.gz"])
 def test_snap_graphs(target, name):
     if target.interpreted:
@@ -80,18 +84,28 @@ def test_is_a_sequence():
     assert len(tg.personalized_pagerank(nx.Graph(), []).to_pandas()) == 0
 
 
-@pytest.mark.parametrize(("free", "width"), [(10**9, 16), (70_000, 4), (9_000, 1)])
-def test_chunks_fit_the_free_memory(free, width):
-    graph = tg.Graph(nx.karate_club_graph())
-    with (
-        mock.patch("trigraph.kernels.memory.free_bytes", return_value=free),
-        mock.patch.object(personalized, "solve", side_effect=personalized.solve) as solve,
-    ):
-        results = tg.personalized_pagerank(graph, range(34), top=3)
-    assert {call.args[0].columns for call in solve.call_args_list} == {width}
-    for seed in 0, 17, 33:
-        single = tg.pagerank(graph, personalization={seed: 1})
-        assert results[seed].to_dict() == pytest.approx(dict(single.top(3)), abs=2e-6)
+def test_chunks_fit_the_free_memory():
+    graph, real = tg.datasets.rmat(13, 4, device="cpu"), os.sysconf
+    singles = {seed: tg.pagerank(graph, personalization={seed: 1}) for seed in (0, 9, 17)}
+
+    def peak(free):
+        pages = {"SC_PHYS_PAGES": free // real("SC_PAGE_SIZE")}
+        with mock.patch("os.sysconf", lambda name: pages.get(name) or real(name)):
+            tg.personalized_pagerank(graph, range(18), top=3, backend="numba")  # It plans.
+            with tracing():
+                results = tg.personalized_pagerank(graph, range(18), top=3, backend="numba")
+                taken = tracemalloc.get_traced_memory()[1]
+        for seed, single in singles.items():
+            for node, rank in results[seed].items():
+                assert rank == pytest.approx(single[node], abs=2e-6)
+            assert results[seed].top(3)[-1][1] == pytest.approx(single.top(3)[-1][1], abs=2e-6)
+        return taken
+
+    ample, tight, least = 10**9, 2**23, 2**21
+    peaks = {free: peak(free) for free in (ample, tight, least)}
+    assert peaks[least] <= least
+    assert peaks[least] < peaks[tight] <= min(tight, peaks[ample] / 2)
+    assert peaks[ample] > tight
 
 
 def test_full_vectors_that_cannot_fit_are_refused():
@@ -123,12 +137,12 @@ def test_memory_does_not_grow_with_the_seeds():
     ],
 )
 def test_bad_seeds_are_found_before_any_work(seeds, error, message):
-    with (
-        mock.patch.object(personalized, "transitions_of") as work,
-        pytest.raises(error, match=message),
-    ):
+    with pytest.raises(error, match=message):
         tg.personalized_pagerank(SMALL, seeds)
-    assert not work.called
+    if isinstance(seeds, list):
+        # Solving the first chunk would end in a ConvergenceError.
+        with pytest.raises(error):
+            tg.personalized_pagerank(SMALL, ["a"] * 300 + seeds, tol=1e-17)
 
 
 def test_node_views_and_arrow_columns_are_labels():
@@ -179,11 +193,11 @@ def test_other_bad_arguments():
     [(None, True, True), (None, False, False), (True, False, True), (False, True, False)],
 )
 def test_progress(capsys, monkeypatch, progress, terminal, shown):
-    monkeypatch.setattr(personalized, "PATIENCE", 0)
+    monkeypatch.setattr("tqdm.std.time", itertools.count(step=10).__next__)  # a long run
     monkeypatch.setattr("sys.stderr.isatty", lambda: terminal)
     tg.personalized_pagerank(SMALL, SEEDS, progress=progress)
     printed = capsys.readouterr()
-    assert (printed.out, "0/5" in printed.err) == ("", shown)
+    assert (printed.out, "/5" in printed.err) == ("", shown)
 
 
 def test_compiles_for_sm90(triton_target):

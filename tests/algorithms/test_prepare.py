@@ -1,8 +1,7 @@
 import gc
+import itertools
 import pickle
-import weakref
 from concurrent.futures import ThreadPoolExecutor
-from unittest import mock
 
 import networkx as nx
 import numpy as np
@@ -12,11 +11,7 @@ import torch
 
 import trigraph as tg
 from tests.kernels.sm90 import launches
-from trigraph.algorithms.walk import transitions_of
-from trigraph.kernels import memory
-from trigraph.kernels.backends import Backend
-from trigraph.kernels.plan import HUB_THRESHOLD
-from trigraph.kernels.walk_vectors import WINDOW, Vectors
+from tests.watching import DRIVER_FULL, allocations, array_bytes, out_of_memory, tracing
 
 CALLS = [
     {},
@@ -59,27 +54,23 @@ def test_a_prepared_graph_gives_the_same_answers(device, directed):
 
 @pytest.mark.parametrize("max_iter", [None, 4, 12])
 @pytest.mark.parametrize("build", [nx.cycle_graph, nx.path_graph, nx.gn_graph])
-def test_whole_windows_keep_the_promise(build, max_iter):
+def test_a_prepared_graph_keeps_the_promise(device, build, max_iter):
     graph = nx.DiGraph(build(60, seed=0) if build is nx.gn_graph else build(60, nx.DiGraph))
     exact = tg.pagerank(graph, personalization={1: 1}, tol=1e-12)
-    spy = mock.create_autospec(Vectors.run_window, side_effect=Vectors.run_window)
-    with mock.patch.multiple(Vectors, whole_windows=True, run_window=spy):
-        try:
-            ranks = tg.pagerank(graph, personalization={1: 1}, max_iter=max_iter)
-        except tg.ConvergenceError as error:
-            ranks = error.result
-            assert ranks.passes == max_iter
+    prepared = tg.Graph(graph, device=device).prepare()
+    try:
+        ranks = tg.pagerank(prepared, personalization={1: 1}, max_iter=max_iter)
+    except tg.ConvergenceError as error:
+        ranks = error.result
+        assert ranks.passes == max_iter
     assert distance(ranks, exact) <= ranks.error_bound + 1e-12
-    runs = [call.args[-1] for call in spy.call_args_list]
-    assert sum(runs) == ranks.passes
-    assert (WINDOW in runs) == (max_iter != 4)
+    assert max_iter is None or ranks.passes <= max_iter
 
 
 @pytest.mark.parametrize("tol", [1e-3, 1e-4, 1e-5, 1e-6])
-def test_whole_windows_make_do_with_the_same_max_iter(device, tol, monkeypatch):
+def test_a_prepared_graph_makes_do_with_the_same_max_iter(device, tol):
     graph = tg.datasets.grid(40, keep=0.7, device=device)
     plain = tg.pagerank(graph, tol=tol)
-    monkeypatch.setattr(Vectors, "whole_windows", True)
     ranks = tg.pagerank(graph.prepare(), tol=tol, max_iter=plain.passes)
     assert distance(ranks, plain) <= ranks.error_bound + plain.error_bound
 
@@ -92,11 +83,14 @@ def test_it_takes_the_compiled_backend_whatever_the_size(device):
 
 
 def test_nothing_is_left_to_build(device):
-    graph = sample(device).prepare()
-    with mock.patch("trigraph.kernels.csr.memory", wraps=memory) as watched:
+    def use(graph):
         tg.pagerank(graph.prepare())
         graph @ np.ones(3000, np.float32)
-    assert not watched.settle.called  # as it is after each build
+
+    use(sample(device))  # It loads the kernels.
+    fresh, graph = sample(device), sample(device).prepare()
+    first, second = (allocations(lambda: use(graph)) for _ in range(2))
+    assert allocations(lambda: use(fresh)) > first == second
 
 
 @pytest.mark.parametrize("dense", [np.zeros((0, 0)), np.zeros((3, 3)), [[0, -1.0], [2, 0]]])
@@ -110,11 +104,15 @@ def test_it_is_neither_pickled_nor_kept_alive(device):
     graph = sample(device)
     size = len(pickle.dumps(graph))
     assert len(pickle.dumps(graph.prepare())) < size + 100
-    indices = weakref.ref(graph._adjacency.csr.indices)
+    gc.collect()
     gc.disable()
     try:
-        del graph
-        assert indices() is None
+        with tracing():
+            before = array_bytes()
+            another = sample(device).prepare()
+            held = array_bytes() - before
+            del another
+            assert array_bytes() - before < held / 100
     finally:
         gc.enable()
 
@@ -158,15 +156,23 @@ def test_preparing_in_any_mode_keeps_the_weights_history(device, mode, directed)
     torch.testing.assert_close(gradient(tg.Graph.prepare), expected, atol=1e-5, rtol=0)
 
 
-@pytest.mark.parametrize("fails", ["kernels.csr.Csr.values_as", "algorithms.walk.out_weights"])
-def test_running_out_of_memory_half_way_leaves_the_graph_usable(device, fails):
-    graph, exact = sample(device), tg.pagerank(sample("cpu"), tol=1e-12)
-    full = torch.OutOfMemoryError("CUDA out of memory")
-    with mock.patch(f"trigraph.{fails}", side_effect=full), pytest.raises(MemoryError):
-        graph.prepare()
-    ranks = tg.pagerank(graph)
-    assert distance(ranks, exact) <= ranks.error_bound + 1e-12
-    assert tg.pagerank(graph.prepare()) == tg.pagerank(sample(device).prepare())
+@pytest.mark.slow
+def test_running_out_of_memory_half_way_leaves_the_graph_usable(device):
+    exact = tg.pagerank(sample("cpu"), tol=1e-12)
+    expected = tg.pagerank(sample(device).prepare())
+    count = allocations(sample(device).prepare)
+    assert count > 0
+    # On a GPU only the first are tried, because the later ones repeat for each recorded pass.
+    for failing in range(count if device == "cpu" else min(count, 8)):
+        graph, made = sample(device), itertools.count()
+        with (
+            out_of_memory(RuntimeError(DRIVER_FULL), lambda: next(made) == failing),  # noqa: B023
+            pytest.raises(MemoryError),
+        ):
+            graph.prepare()
+        ranks = tg.pagerank(graph)
+        assert distance(ranks, exact) <= ranks.error_bound + 1e-12
+        assert tg.pagerank(graph.prepare()) == expected
 
 
 @pytest.mark.gpu
@@ -180,12 +186,11 @@ def test_a_small_graph_is_replayed():
 
 @pytest.mark.gpu
 def test_a_replay_gives_the_bits_of_separate_launches():
+    """A recording serves one call at a time, so calls that overlap it launch their own kernels."""
     graph = sample("cuda").prepare()
     replayed = [tg.pagerank(graph, **call) for call in CALLS]
-    steps = transitions_of(graph._adjacency, "weight", Backend("triton"), HUB_THRESHOLD)
-    taken = [recording.spare.pop() for recording in steps.recordings.values()]
-    assert len(taken) == 2
-    assert [tg.pagerank(graph, **call) for call in CALLS] == replayed
+    with ThreadPoolExecutor(8) as pool:
+        assert list(pool.map(lambda call: tg.pagerank(graph, **call), CALLS * 8)) == replayed * 8
 
 
 @pytest.mark.gpu

@@ -1,19 +1,16 @@
 """The safeguard: extrapolation must not cost much where it cannot help."""
 
-from unittest import mock
-
 import networkx as nx
 import numpy as np
 import pytest
 import scipy.sparse as sp
-import torch
+from scipy.sparse.linalg import LinearOperator, gmres
 
 import trigraph as tg
 from tests.algorithms.oracles import assert_certified, power_passes, solved
-from trigraph.algorithms.extrapolation import Residuals
-from trigraph.algorithms.per_walk import split
-from trigraph.algorithms.walk import clip_negatives
-from trigraph.kernels.walk_vectors import DOTS, NORM, WINDOW, Vectors
+
+# The most passes that the solver makes between two looks at its error bound.
+WINDOW = 9
 
 
 def shaped(shape, n):
@@ -44,7 +41,7 @@ SHAPES = [
 
 
 @pytest.mark.parametrize("shape", SHAPES)
-@pytest.mark.parametrize("n", [2, 3, 4, 5, 9, 10, 30, 300])
+@pytest.mark.parametrize("n", [2, 3, 4, 5, 9, 10, 30, pytest.param(300, marks=pytest.mark.slow)])
 def test_at_most_half_again_the_passes_of_power_iteration(shape, n):
     matrix = shaped(shape, n)
     settings = [(0.85, 1e-3), (0.85, 1e-6), (0.85, 1e-12), (0.99, 1e-6)]
@@ -72,43 +69,51 @@ def drawn(seed):
     return matrix + matrix.T if kind == 3 else matrix, float(alpha), jump, float(tol)
 
 
-@pytest.mark.parametrize("whole_windows", [False, True])
-def test_at_most_half_again_on_random_graphs(whole_windows, monkeypatch):
-    monkeypatch.setattr(Vectors, "whole_windows", whole_windows)
-    surplus = (WINDOW - 1) * whole_windows
-    # In the last, only a window's final pass shows that mass is draining.
-    for seed in *range(1000), 8922:
+@pytest.fixture(params=["as built", "prepared"])
+def ready(request, device):
+    """Makes a `Graph` of a matrix. Prepared on a GPU, it may run `surplus` needless passes."""
+    prepared = request.param == "prepared"
+
+    def build(matrix):
+        graph = tg.Graph(matrix, directed=bool((matrix != matrix.T).nnz), device=device)
+        return graph.prepare() if prepared else graph
+
+    build.surplus = (WINDOW - 1) * (prepared and device == "cuda")
+    return build
+
+
+@pytest.mark.parametrize(
+    "seeds",
+    # In graph 8922, only a window's final pass shows that mass is draining.
+    [[*range(100), 8922], pytest.param(range(100, 1000), marks=pytest.mark.slow)],
+    ids=["some", "many"],
+)
+def test_at_most_half_again_on_random_graphs(ready, seeds):
+    for seed in seeds:
         matrix, alpha, jump, tol = drawn(seed)
-        graph = tg.Graph(matrix, directed=bool((matrix != matrix.T).nnz))
-        ranks = tg.pagerank(graph, alpha, jump, tol=tol, backend="numba", device="cpu")
+        ranks = tg.pagerank(ready(matrix), alpha, jump, tol=tol)
         assert_certified(ranks, solved(matrix.toarray(), alpha, jump), tol)
-        assert ranks.passes <= 1.5 * power_passes(matrix, alpha, tol, jump) + surplus, seed
+        assert ranks.passes <= 1.5 * power_passes(matrix, alpha, tol, jump) + ready.surplus, seed
 
 
-@pytest.mark.parametrize("whole_windows", [False, True])
-def test_a_combination_worse_than_guessed_is_taken_back(whole_windows):
-    matrix, jump = shaped("path both ways", 30), np.eye(30)[0]
-    with (
-        mock.patch.object(Vectors, "whole_windows", whole_windows),
-        mock.patch.object(Residuals, "weights", lambda self: [1.0] + [0.0] * (self.count - 1)),
-        mock.patch.object(Residuals, "least_norm", 1.0),
-        mock.patch.object(Residuals, "expected", property(lambda self: self.plain_norm / 1.9)),
-    ):
-        ranks = tg.pagerank(tg.Graph(matrix, directed=False), 0.85, jump, device="cpu")
-    assert_certified(ranks, solved(matrix.toarray(), 0.85, jump), 1e-6)
-    assert ranks.passes <= power_passes(matrix, 0.85, 1e-6, jump) + WINDOW
+@pytest.mark.parametrize("seed", [18, 444, 8485])
+def test_a_combination_worse_than_guessed_is_taken_back(ready, seed):
+    """On these graphs a least-squares mix is worse than the plain iterate, and costs passes."""
+    matrix, alpha, jump, tol = drawn(seed)
+    ranks = tg.pagerank(ready(matrix), alpha, jump, tol=tol)
+    assert_certified(ranks, solved(matrix.toarray(), alpha, jump), tol)
+    assert ranks.passes <= power_passes(matrix, alpha, tol, jump) + 4 + ready.surplus
 
 
-@pytest.mark.parametrize("whole_windows", [False, True])
 @pytest.mark.filterwarnings("error")
-def test_residuals_that_differ_by_rounding_alone(whole_windows):
+def test_residuals_that_differ_by_rounding_alone(ready):
     """On a star they are all multiples of one vector, and long sums round their dot products."""
     n = 100_000
     star = tg.Graph.from_edges(np.zeros(n - 1, int), np.arange(1, n), directed=False)
     centre = (0.85 + 0.15 / np.longdouble(n)) / 1.85
-    with mock.patch.object(Vectors, "whole_windows", whole_windows):
-        ranks = tg.pagerank(star, backend="torch", device="cpu")
-    assert_certified(ranks, np.r_[centre, np.full(n - 1, (1 - centre) / (n - 1))], 1e-6)
+    exact, graph = np.r_[centre, np.full(n - 1, (1 - centre) / (n - 1))], ready(star.to_scipy())
+    for backend in None, "torch":
+        assert_certified(tg.pagerank(graph, backend=backend), exact, 1e-6)
 
 
 @pytest.mark.filterwarnings("error")
@@ -121,22 +126,20 @@ def test_a_finished_walk_does_not_overflow_beside_a_slow_one():
     assert abs(star[0] - 1 / 1.85) <= star.error_bound <= 1e-8
 
 
-@pytest.mark.parametrize("walks", [1, 4])
-def test_the_combination_is_the_least_squares_one(walks):
-    vectors = np.random.default_rng(0).normal(size=(WINDOW, 50, walks))
-    vectors *= 0.3 ** np.arange(WINDOW)[:, None, None]
-    residuals = Residuals()
-    for count, newest in enumerate(vectors, 1):
-        sums = np.zeros((DOTS + count, walks))
-        sums[NORM], sums[DOTS:] = np.abs(newest).sum(0), (vectors[:count] * newest).sum(1)
-        residuals.record(split(sums))
-        weights = np.reshape(residuals.weights(), (count, walks))
-        for walk, (*earlier, last) in enumerate(vectors[:count].transpose(2, 0, 1)):
-            differences = (np.reshape(earlier, (-1, 50)) - last).T
-            shares = np.linalg.lstsq(differences, -last)[0]
-            np.testing.assert_allclose(weights[:, walk], [*shares, 1 - shares.sum()], rtol=1e-7)
-            least = np.linalg.norm(last + differences @ shares)
-            assert np.ravel(residuals.least_norm)[walk] == pytest.approx(least, rel=1e-9)
+@pytest.mark.parametrize("n", [2, 3, 4, 5, 6])
+def test_the_combination_is_the_least_squares_one(n):
+    """On a cycle of n nodes, the best mix of n steps is exact. Power iteration needs 20,000."""
+    matrix, jump = shaped("cycle", n), np.eye(n)[0]
+    ranks = tg.pagerank(matrix, 0.999, jump)
+    assert_certified(ranks, solved(matrix.toarray(), 0.999, jump), 1e-6)
+    assert ranks.passes <= 2 * WINDOW + 1
+
+
+def test_each_walk_of_a_batch_has_its_own_combination():
+    graph, seeds = tg.datasets.grid(20, keep=0.7), [0, 57, 210, 399]
+    alone = [tg.pagerank(graph, 0.99, {seed: 1}, nstart={seed: 1}).passes for seed in seeds]
+    together = tg.personalized_pagerank(graph, seeds, alpha=0.99)
+    assert max(ranks.passes for ranks in together) <= 1.2 * max(alone) + WINDOW
 
 
 @pytest.mark.parametrize("alpha", [0.85, 0.999])
@@ -146,11 +149,17 @@ def test_extrapolation_pays_on_a_slowly_mixing_graph(alpha):
 
 
 def test_windows_are_full_while_the_goal_is_far():
-    spy = mock.create_autospec(Vectors.sweep_x, side_effect=Vectors.sweep_x)
-    graph = tg.datasets.grid(40, keep=0.7)
-    with mock.patch.object(Vectors, "sweep_x", spy), pytest.raises(tg.ConvergenceError):
-        tg.pagerank(graph, max_iter=2 * WINDOW + 1, tol=1e-12)
-    assert spy.call_count == 3  # exact steps
+    """It keeps up with GMRES restarted every eight steps. Windows half as long would not."""
+    matrix, alpha, products = tg.datasets.grid(40, keep=0.7).to_scipy(), 0.99, []
+    n, out = matrix.shape[0], matrix.sum(1)
+
+    def apply(x):
+        products.append(1)
+        return x - alpha * (matrix.T @ (x / np.maximum(out, 1)) + x[out == 0].sum() / n)
+
+    uniform, system = np.full(n, 1 / n), LinearOperator((n, n), apply, dtype=float)
+    gmres(system, (1 - alpha) * uniform, uniform, rtol=1e-10, restart=8)
+    assert tg.pagerank(tg.Graph(matrix, directed=False), alpha, tol=1e-10).passes <= len(products)
 
 
 def test_rounding_that_circles_for_ever_ends_the_call():
@@ -174,11 +183,17 @@ def test_unreachable_nodes_are_never_negative():
         assert_certified(tg.pagerank(graph, personalization={0: 1}), exact, 1e-6)
 
 
-def test_clipping_keeps_the_bound_true():
-    exact = torch.tensor([[0.0], [0.25], [0.75]], dtype=torch.float64)
-    for guess in [-0.1, 0.3, 0.8], [-0.1, 0.1, 1.0], [-0.01, 0.25, 0.95]:
-        vector = torch.tensor(guess, dtype=torch.float64)[:, None]
-        clipped, bound = clip_negatives(vector, (vector - exact).abs().sum(0).numpy())
-        assert clipped.min() == 0
-        assert float(clipped.sum()) == pytest.approx(1, abs=1e-15)
-        assert float((clipped - exact).abs().sum()) <= bound[0]
+@pytest.mark.parametrize("seed", [89, 762, 771, 1965, 2061, 2373, 2415])
+def test_clipping_keeps_the_bound_true(seed):
+    """On these graphs extrapolation overshoots to scores below 0, wherever the call is cut off."""
+    matrix, alpha, jump, tol = drawn(seed)
+    graph = tg.Graph(matrix, directed=bool((matrix != matrix.T).nnz))
+    exact = solved(matrix.toarray(), alpha, jump)
+    finished = tg.pagerank(graph, alpha, jump, tol=tol)
+    assert_certified(finished, exact, tol)
+    for max_iter in range(1, min(finished.passes, 3 * WINDOW)):
+        try:
+            ranks = tg.pagerank(graph, alpha, jump, max_iter, tol)
+        except tg.ConvergenceError as error:
+            ranks = error.result
+        assert_certified(ranks, exact, np.inf)

@@ -11,7 +11,7 @@ from scipy.sparse.linalg import eigs
 
 import trigraph as tg
 from tests.data import snap_networkx
-from trigraph.algorithms import iteration
+from tests.internals import resized
 
 
 def distance(scores, exact):
@@ -77,6 +77,7 @@ def test_hits_without_normalizing():
         assert ours.to_numpy() == pytest.approx(np.abs(list(theirs.values())), abs=1e-8)
 
 
+@pytest.mark.slow
 def test_a_long_path_and_a_grid_converge(device):
     path = nx.path_graph(401)
     assert distance(tg.eigenvector_centrality(path, device=device), unit(sine(401))) <= 1e-6
@@ -201,13 +202,13 @@ def test_running_out_of_steps(max_iter):
     assert [each.passes for each in caught.value.result] == [2 * max_iter + 1] * 2
 
 
-def test_the_default_limit_warns_where_networkx_would_stop(monkeypatch):
-    monkeypatch.setattr(iteration, "_STEPS", (60, 60))
+def test_the_default_limit_warns_where_networkx_would_stop():
     path = nx.path_graph(3000)
-    with pytest.warns(RuntimeWarning, match="may be far from exact"):
-        assert tg.eigenvector_centrality(path).passes == 60
-    with pytest.raises(tg.ConvergenceError, match="pass a large max_iter"):
-        tg.eigenvector_centrality(path, tol=1e-12)
+    with resized("default step limits", (60, 60)):
+        with pytest.warns(RuntimeWarning, match="may be far from exact"):
+            assert tg.eigenvector_centrality(path).passes == 60
+        with pytest.raises(tg.ConvergenceError, match="pass a large max_iter"):
+            tg.eigenvector_centrality(path, tol=1e-12)
 
 
 def test_the_limit_of_float64():
