@@ -1,7 +1,6 @@
 """What a built `Graph` does, and where it and its algorithms run."""
 
 import pickle
-from unittest import mock
 
 import networkx as nx
 import numpy as np
@@ -10,8 +9,7 @@ import torch
 
 import trigraph as tg
 from tests.conftest import HAS_GPU
-from trigraph.convert import placement
-from trigraph.kernels import memory
+from tests.watching import allocations
 
 DENSE = np.array([[0, 2, 0], [1, 0, 3], [0, 0, 0.0]])
 
@@ -67,13 +65,14 @@ def test_nodes_are_a_sequence(labels):
 
 
 def test_a_second_call_prepares_nothing(target):
-    graph = tg.Graph(DENSE, device=target.device)
-    first = tg.pagerank(graph, tol=0.01, **target.kw)
-    with mock.patch("trigraph.kernels.csr.memory", wraps=memory) as watched:
-        assert tg.pagerank(graph, tol=0.01, **target.kw) == first
-        assert not watched.settle.called  # as it is after each build
-        tg.pagerank(graph, tol=0.01, weight=None, **target.kw)
-        assert watched.settle.called
+    def cost(graph, **options):
+        return allocations(lambda: tg.pagerank(graph, tol=0.01, **options, **target.kw))
+
+    warm_up, graph = (tg.Graph(DENSE, device=target.device) for _ in range(2))
+    for weight in "weight", None:
+        cost(warm_up, weight=weight)
+        first, second, third = (cost(graph, weight=weight) for _ in range(3))
+        assert first > second == third
 
 
 def test_pickles_without_its_plans(device):
@@ -97,17 +96,15 @@ def test_default_device_and_backend():
     assert tg.pagerank(large.to_scipy(), backend="numba").backend == "numba"
 
 
+@pytest.mark.gpu
 def test_placement_with_a_gpu():
-    gpu, cpu = torch.device("cuda", 0), torch.device("cpu")
-    with mock.patch.multiple(placement, _gpu_usable=lambda: True, resolve_device=lambda _: gpu):
-        choices = [
-            placement.Placement(None, backend).choose(entries, home)
-            for backend, entries, home in [
-                (None, 100, None), (None, 10**7, None), (None, 10**7, cpu),
-                ("triton", 100, None), ("numba", 10**7, None),
-            ]
-        ]  # fmt: skip
-    assert choices == [cpu, gpu, cpu, gpu, cpu]
+    def place(data, backend=None):
+        return tg.degree(data, backend=backend).to_torch().device.type
+
+    small, large = tg.datasets.rmat(6, device="cpu"), tg.datasets.rmat(17, device="cpu")
+    assert (place(small.to_scipy()), place(large.to_scipy())) == ("cpu", "cuda")
+    assert place(large) == place(large.to_torch()) == "cpu"
+    assert (place(small.to_scipy(), "triton"), place(large.to_scipy(), "numba")) == ("cuda", "cpu")
 
 
 def test_what_cannot_run_is_an_error(monkeypatch):

@@ -1,4 +1,4 @@
-"""A full GPU: its logic with a mock that raises as torch does, and the real thing."""
+"""A full GPU: its logic with an allocation that fails as torch's does, and the real thing."""
 
 import gc
 import os
@@ -16,43 +16,13 @@ import pytest
 import torch
 
 import trigraph as tg
+from tests.conftest import HAS_GPU
+from tests.entry_points import entry_point
 from tests.processes import python
-from trigraph.cli.main import main
-from trigraph.convert.placement import Placement
+from tests.watching import ALLOCATORS, DRIVER_FULL, FULL_GPU, before_each, out_of_memory
 
-MESSAGE = (
-    "CUDA out of memory. Tried to allocate 2.00 MiB. GPU 0 has a total capacity of 79.19 GiB of "
-    "which 78.50 GiB is free. Process 7 has 612.00 MiB memory in use. 64.00 MiB allowed; Of the "
-    "allocated memory 1.50 GiB is allocated by PyTorch, and 1.00 MiB is reserved by PyTorch but "
-    "unallocated."
-)
-MATRIX = nx.to_scipy_sparse_array(nx.karate_club_graph())
-
-
-@contextmanager
-def full_gpu():
-    """Every placement fails but an explicit one on the CPU."""
-    real = Placement.choose
-
-    def choose(self, *args):
-        if self.device is None:
-            raise torch.OutOfMemoryError(MESSAGE)
-        return real(self, *args)
-
-    with mock.patch.object(Placement, "choose", choose):
-        yield
-
-
-def failing_once(name, error=None):
-    """Make the function with this dotted name fail in its first call."""
-    patcher = mock.patch(name, autospec=True, side_effect=lambda *a, **k: next(calls)(*a, **k))
-    real, _ = patcher.get_original()
-
-    def fail(*_, **__):
-        raise error or torch.OutOfMemoryError(MESSAGE)
-
-    calls = iter([fail, *[real] * 100])
-    return patcher
+CLUB = nx.karate_club_graph()
+MATRIX = nx.to_scipy_sparse_array(CLUB)
 
 
 @contextmanager
@@ -93,21 +63,36 @@ CALLS = {
 @pytest.mark.parametrize("name", CALLS)
 def test_with_the_device_left_open_every_call_warns_and_uses_the_cpu(name):
     expected = plain(CALLS[name]())
-    with full_gpu(), falls_back():
+    with out_of_memory(), falls_back():
         result = CALLS[name]()
     assert plain(result) == expected
 
 
-def test_iterators_serve_the_second_attempt():
-    def jump():
-        return (float(i) for i in range(34))
+ITERATING = {
+    "from_edges": lambda it: [
+        tg.Graph.from_edges(it([1, 2]), it([2, 3]), weights=it([4.0, 5.0]), nodes=it([9]))
+    ],
+    "pagerank": lambda it: [tg.pagerank(MATRIX, 0.85, it(range(34)), dangling=it(range(34)))],
+    "personalized": lambda it: tg.personalized_pagerank(MATRIX, it([it([0, 1]), it([1, 2])])),
+}
 
-    with failing_once("trigraph.algorithms.pagerank.transitions_of"), falls_back():
-        ranks = tg.pagerank(MATRIX, 0.85, jump(), dangling=jump())
-    assert ranks == tg.pagerank(MATRIX, personalization=list(jump()))
-    with failing_once("trigraph.algorithms.personalized.transitions_of"), falls_back():
-        many = tg.personalized_pagerank(MATRIX, (iter([i, i + 1]) for i in range(2)))
-    assert list(many) == list(tg.personalized_pagerank(MATRIX, [[0, 1], [1, 2]]))
+
+@pytest.mark.parametrize("name", ITERATING)
+def test_iterators_serve_the_second_attempt(name):
+    unspent = []
+
+    def iterator(items):
+        def spend():
+            yield from items
+            unspent.pop()
+
+        unspent.append(items)
+        return spend()
+
+    expected = ITERATING[name](list)
+    with out_of_memory(when=lambda: not unspent), falls_back():
+        results = ITERATING[name](iterator)
+    assert list(map(plain, results)) == list(map(plain, expected))
 
 
 @contextmanager
@@ -125,14 +110,22 @@ def test_files_fall_back_and_no_pipe_is_opened_twice(tmp_path, capsys):
     expected, text = tg.Graph.from_edges([1, 2], [2, 3]), b"1 2\n2 3\n"
     expected.save(saved := tmp_path / "saved")
     (edges := tmp_path / "edges").write_bytes(text)
-    with full_gpu():
-        for reader, path in (tg.read, edges), (tg.load, saved):
-            with falls_back():
-                assert plain(reader(path)) == plain(expected)
-        with piped(tmp_path / "a", text) as pipe, falls_back():
-            assert plain(tg.read(pipe)) == plain(expected)
-        with piped(tmp_path / "b", saved.read_bytes()) as pipe, pytest.raises(MemoryError):
-            tg.load(pipe)
+    for reader, path in (tg.read, edges), (tg.load, saved):
+        assert plain(reader(path)) == plain(expected)
+        with out_of_memory(), falls_back():
+            result = reader(path)
+        assert plain(result) == plain(expected)
+    with piped(tmp_path / "a", text) as pipe, out_of_memory(), falls_back():
+        result = tg.read(pipe)
+    assert plain(result) == plain(expected)
+    with (
+        piped(tmp_path / "b", saved.read_bytes()) as pipe,
+        out_of_memory(),
+        pytest.raises(MemoryError),
+    ):
+        tg.load(pipe)
+    main = entry_point("console_scripts")
+    with out_of_memory():
         assert main(["pagerank", str(edges)]) == 0
     assert "Running on the CPU" in capsys.readouterr().err
 
@@ -147,21 +140,24 @@ def test_a_graph_remembers_whether_its_device_was_asked_for():
         return graph, graph.T, tg.Graph(graph), tg.row_normalize(graph), twin, pruned
 
     for graph in family(left):
-        with full_gpu(), falls_back():
+        with out_of_memory(), falls_back():
             ranks = tg.pagerank(graph)
         assert ranks == tg.pagerank(graph)
     for graph in *family(asked), moved:
-        with full_gpu(), pytest.raises(MemoryError):
+        with out_of_memory(), pytest.raises(MemoryError):
             tg.pagerank(graph)
         assert tg.pagerank(graph).error_bound <= 1e-6
 
 
 def test_methods_fall_back_too():
-    x = np.arange(34.0)
-    with failing_once("trigraph.graph.differentiable_product"), falls_back():
-        np.testing.assert_array_equal(tg.Graph(MATRIX) @ x, MATRIX @ x)
-    with failing_once("trigraph.kernels.fallback.transpose.transpose"), falls_back():
-        assert plain(tg.Graph(MATRIX).T) == plain(tg.Graph(MATRIX.T))
+    x, graph = np.arange(34.0), tg.Graph(MATRIX)
+    with out_of_memory(), falls_back():
+        product = graph @ x
+    np.testing.assert_array_equal(product, MATRIX @ x)
+    graph = tg.Graph(MATRIX)
+    with out_of_memory(RuntimeError(DRIVER_FULL)), falls_back():
+        turned = graph.T
+    assert plain(turned) == plain(tg.Graph(MATRIX.T))
 
 
 @pytest.mark.parametrize(
@@ -169,17 +165,19 @@ def test_methods_fall_back_too():
     [{"device": "cpu"}, {"backend": "triton"}, {"nstart": torch.ones(34, device="meta")}],
     ids=["device", "backend", "tensor"],
 )
-def test_with_the_device_asked_for_the_error_gives_the_bytes_and_the_ways_out(options):
+def test_with_the_device_asked_for_the_error_gives_the_bytes_and_the_ways_out(options, monkeypatch):
+    if not HAS_GPU:  # The call fails before it launches anything.
+        monkeypatch.setenv("TRITON_INTERPRET", "1")
     gpu = mock.patch.multiple(
-        torch.cuda, is_initialized=lambda: True, memory_allocated=lambda _: 2**30
+        torch.cuda,
+        is_initialized=lambda: True,
+        mem_get_info=lambda _: (1234567, 2**36),
+        memory_allocated=lambda _: 2**30,
+        memory_reserved=lambda _: 2**30,
+        get_per_process_memory_fraction=lambda _: 1.0,
     )
-    with (
-        gpu,
-        mock.patch("trigraph.kernels.memory.free_bytes", return_value=1234567),
-        failing_once("trigraph.algorithms.pagerank.unwrap"),
-        pytest.raises(torch.OutOfMemoryError) as caught,
-    ):
-        tg.pagerank(MATRIX, **options)
+    with gpu, out_of_memory(), pytest.raises(torch.OutOfMemoryError) as caught:
+        tg.pagerank(CLUB, **options)
     needed = 2**29 + 2**21
     caught.match(f"at least {needed:,} bytes, and 1,234,567 bytes are free. Pass device='cpu'")
     assert isinstance(caught.value, MemoryError)
@@ -190,62 +188,56 @@ def test_with_the_device_asked_for_the_error_gives_the_bytes_and_the_ways_out(op
     "text", ["CUDA error: out of memory\nSearch for", "Triton Error [CUDA]: out of memory"]
 )
 def test_allocations_outside_torch_count(text):
-    with failing_once("trigraph.algorithms.pagerank.unwrap", RuntimeError(text)), falls_back():
+    with out_of_memory(RuntimeError(text)), falls_back():
         tg.pagerank(MATRIX)
 
 
 def test_other_errors_pass_untouched():
     error = RuntimeError("CUDA error: an illegal memory access was encountered")
-    with (
-        failing_once("trigraph.algorithms.pagerank.unwrap", error),
-        pytest.raises(RuntimeError) as caught,
-    ):
+    with out_of_memory(error), pytest.raises(RuntimeError) as caught:
         tg.pagerank(MATRIX)
     assert caught.value is error
 
 
 def test_kernels_explain_it_too():
-    with (
-        failing_once("trigraph.kernels.segments.find_hubs"),
-        pytest.raises(MemoryError, match="needs at least"),
-    ):
-        tg.kernels.segment_sum(torch.tensor([0, 1]), torch.ones(1))
+    segment_sum = tg.kernels.segment_sum
+    with out_of_memory(), pytest.raises(MemoryError, match="needs at least"):
+        segment_sum(torch.tensor([0, 1]), torch.ones(1))
 
 
 BACKWARD = {
-    "kernels.products.multiply": lambda x: tg.Graph(MATRIX) @ x,
-    "kernels.seeded_dropout._drop": lambda x: tg.kernels.dropout(x, 0.5, 0),
-    "kernels.fallback.row_attention.query_gradient": lambda x: tg.attention(MATRIX, x, x, x),
-    "algorithms.gradients.multiply": lambda x: tg.pagerank(MATRIX, 0.85, x[:, 0]).to_torch(),
+    "product": lambda x: tg.Graph(MATRIX) @ x,
+    "dropout": lambda x: tg.kernels.dropout(x, 0.5, 0),
+    "attention": lambda x: tg.attention(MATRIX, x, x, x),
+    "pagerank": lambda x: tg.pagerank(MATRIX, 0.85, x[:, 0]).to_torch(),
 }
 
 
 @pytest.mark.parametrize("name", BACKWARD)
 def test_backward_passes_explain_it_too(name):
     loss = BACKWARD[name](torch.ones(34, 2, requires_grad=True)).square().sum()
-    with failing_once(f"trigraph.{name}"), pytest.raises(MemoryError, match="needs at least"):
+    with out_of_memory(RuntimeError(DRIVER_FULL)), pytest.raises(MemoryError, match="device='cpu'"):
         loss.backward()
 
 
-@pytest.mark.parametrize("device", [None, "cpu"])
-def test_the_failed_attempt_is_freed_before_the_retry_and_the_error(device):
-    taken = []
+def test_the_failed_attempt_is_freed_before_the_retry_and_the_error():
+    taken, alive = [], []
 
-    def fail(*_):
-        if taken:
-            raise KeyError(f"alive: {taken[0]() is not None}")
-        large = torch.ones(1)
+    def fail(_):
+        large = torch.ones(1)  # It lives as long as the failed call's frames do.
         taken.append(weakref.ref(large))
-        raise torch.OutOfMemoryError(MESSAGE)
+        raise torch.OutOfMemoryError(FULL_GPU)
 
-    with (
-        mock.patch("trigraph.algorithms.pagerank.transitions_of", fail),
-        warnings.catch_warnings(action="ignore"),
-        pytest.raises((KeyError, MemoryError)) as caught,
-    ):
-        tg.pagerank(MATRIX, device=device)
-    caught.match("needs at least" if device else "alive: False")
-    assert taken[0]() is None
+    with before_each(ALLOCATORS, fail), warnings.catch_warnings(action="always"):
+        # The warning comes just before the retry.
+        warnings.showwarning = lambda *_: alive.append(taken[0]() is not None)
+        tg.pagerank(MATRIX)
+    assert alive == [False]
+
+    with before_each(ALLOCATORS, fail), pytest.raises(MemoryError) as caught:
+        tg.pagerank(MATRIX, device="cpu")
+    assert taken[1]() is None
+    caught.match("needs at least")
 
 
 def fill_the_gpu():
@@ -285,6 +277,7 @@ def fill_the_gpu():
     print(caught.value)
 
 
+@pytest.mark.slow
 @pytest.mark.gpu
 def test_a_gpu_that_is_really_full():
     assert "ran out of memory" in python(f"from {__name__} import fill_the_gpu; fill_the_gpu()")

@@ -1,20 +1,23 @@
 import pickle
+import re
 from collections.abc import Mapping
 
+import networkx as nx
 import numpy as np
 import pytest
-import torch
 
 import trigraph as tg
-from trigraph.labels import ObjectLabels
 
 VALUES = {"e": 1.0, "d": 3.0, "c": 1.0, "b": 3.0, "a": 1.0}
 
 
+def loops():
+    return nx.DiGraph((node, node, {"weight": value}) for node, value in VALUES.items())
+
+
 @pytest.fixture
 def scores(device):
-    values = torch.tensor(list(VALUES.values()), dtype=torch.float64, device=device)
-    return tg.Scores(ObjectLabels(list(VALUES)), values, name="rank", error_bound=1e-7, passes=4)
+    return tg.degree(loops(), "out", "weight", device=device)
 
 
 def test_is_a_mapping(scores):
@@ -59,11 +62,21 @@ def test_is_read_only(scores):
 def test_conversions(scores):
     assert scores.to_pandas().to_dict() == VALUES
     assert np.asarray(scores, np.float32).tolist() == list(VALUES.values())
-    copy = pickle.loads(pickle.dumps(scores))
-    assert (copy, copy.passes) == (scores, 4)
+    assert pickle.loads(pickle.dumps(scores)) == scores
+
+
+def test_a_pickle_keeps_the_facts_of_the_run(device):
+    ranks = tg.pagerank(nx.path_graph(5), device=device)
+    copy = pickle.loads(pickle.dumps(ranks))
+    assert copy == ranks
+    for fact in "passes", "error_bound", "backend":
+        assert getattr(copy, fact) == getattr(ranks, fact) is not None
 
 
 def test_repr_is_short(scores):
-    assert (
-        repr(scores) == "<Scores: rank of 5 nodes, error <= 1e-07, {'d': 3, 'b': 3, 'e': 1, ...}>"
+    assert repr(scores) == "<Scores: out_degree of 5 nodes, {'d': 3, 'b': 3, 'e': 1, ...}>"
+    ranks = tg.pagerank(nx.path_graph(5))
+    shown = re.fullmatch(
+        r"<Scores: pagerank of 5 nodes, error <= (\S+), {.*, \.\.\.}>", repr(ranks)
     )
+    assert float(shown[1]) == pytest.approx(ranks.error_bound, rel=0.1, abs=0)

@@ -1,18 +1,19 @@
 """Graphs and results in `multiprocessing` and `DataLoader` workers."""
 
 import copy
+import io
 import multiprocessing
 import pickle
 from multiprocessing.reduction import ForkingPickler
 from unittest import mock
 
 import networkx as nx
+import numpy as np
 import pytest
 import torch
 
 import trigraph as tg
 from tests.processes import python
-from trigraph.errors import ConvergenceError
 
 METHODS = [name for name in ("fork", "spawn") if name in multiprocessing.get_all_start_methods()]
 
@@ -45,25 +46,41 @@ def test_pickles_hold_no_tensor_and_come_back_to_their_device(device, dumps):
 def test_sending_leaves_the_senders_memory_where_it_is():
     graph = tg.datasets.rmat(8, device="cpu")
     scores = tg.pagerank(graph, backend="numba")
-    tensors = graph._adjacency.csr.indices, scores._values
-    before = [tensor.data_ptr() for tensor in tensors]
-    ForkingPickler.dumps((graph, scores, ConvergenceError("too few", scores)))
-    assert [tensor.data_ptr() for tensor in tensors] == before
+    view = np.asarray(scores, copy=False)
+    # torch moves a tensor that it sends into shared memory, from under every NumPy view of it.
+    moved = mock.Mock(side_effect=AssertionError("a tensor was moved into shared memory"))
+    with mock.patch.multiple(
+        torch.UntypedStorage, _share_fd_cpu_=moved, _share_filename_cpu_=moved
+    ):
+        ForkingPickler.dumps((graph, scores, tg.ConvergenceError("too few", scores)))
+    assert np.shares_memory(view, np.asarray(scores, copy=False))
+    assert tg.pagerank(graph, backend="numba") == scores
 
 
-def test_a_pickle_from_a_gpu_that_is_not_there_loads_on_the_cpu():
-    results = results_on("cpu")
-    with mock.patch.object(torch.Tensor, "device", torch.device("cuda", 99)):
-        pickled = pickle.dumps(results)
+class OnAnAbsentGpu(pickle.Pickler):
+    """Writes every device as one that no machine has."""
+
+    def reducer_override(self, value):
+        return (torch.device, ("cuda", 99)) if isinstance(value, torch.device) else NotImplemented
+
+
+def test_a_pickle_from_a_gpu_that_is_not_there_loads_on_the_cpu(device):
+    results, file = results_on(device), io.BytesIO()
+    OnAnAbsentGpu(file).dump(results)
+    if device == "cpu" and b"cuda" not in file.getvalue():
+        pytest.skip("a pickle made on the CPU names no device")
     with pytest.warns(UserWarning, match="pickled on a GPU is loaded on the CPU"):
-        twins = pickle.loads(pickled)
+        twins = pickle.loads(file.getvalue())
     assert contents(*twins) == contents(*results)
+    assert twins[0].device == torch.device("cpu")
 
 
 def test_a_forked_worker_is_told_that_it_cannot_reach_the_gpu():
-    graph = tg.datasets.rmat(3, device="cpu")
+    class OnTheGpu(torch.Tensor):
+        device, is_cuda, is_cpu = torch.device("cuda", 0), True, False
+
+    graph = torch.ones(3, 3).as_subclass(OnTheGpu)
     with (
-        mock.patch.object(tg.Graph, "device", torch.device("cuda", 0)),
         mock.patch("torch.cuda._is_in_bad_fork", return_value=True),
         pytest.raises(RuntimeError, match=r"forked.*device='cpu'.*'spawn'"),
     ):
@@ -113,6 +130,7 @@ def use_workers(method, device):
     print(seed + 1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", METHODS)
 def test_pools_and_data_loaders_give_the_same_answers(method, device):
     script = f"from {__name__} import use_workers; use_workers({method!r}, {device!r})"

@@ -1,7 +1,7 @@
 """SciPy, NumPy and torch matrices, in and out."""
 
 import math
-from unittest import mock
+import pickle
 
 import numpy as np
 import pytest
@@ -9,6 +9,7 @@ import scipy.sparse as sp
 import torch
 
 import trigraph as tg
+from tests.watching import calls_of
 
 pytestmark = pytest.mark.filterwarnings("ignore:Sparse")
 
@@ -62,13 +63,20 @@ def test_stored_zeros():
 def test_a_matrix_of_ones_keeps_no_values():
     graph = tg.Graph(sp.csr_array(DENSE != 0, dtype=float))
     assert not graph.weighted
-    assert graph._adjacency.csr.values is None
     assert dense(tg.Graph(DENSE, weight=None)) == dense(graph) == (DENSE != 0).tolist()
+    ones, twos = (len(pickle.dumps(tg.Graph(np.full((100, 100), value)))) for value in (1.0, 2.0))
+    assert ones < twos - 7 * 100**2
 
 
 def test_canonical_csr_is_not_sorted(device):
-    with mock.patch("trigraph.convert.matrices.assemble", side_effect=AssertionError):
-        assert dense(tg.Graph(sp.csr_array(DENSE), device=device)) == DENSE.tolist()
+    def sorts(matrix):
+        names = {"sort", "argsort", "csr_sort_indices", "coo_tocsr", "csr_tocsc"}
+        return calls_of(names, lambda: tg.Graph(matrix, device=device))
+
+    shuffled = sp.csr_array(([1.0, 2, 3], [2, 0, 1], [0, 3, 3, 3]))
+    assert sorts(shuffled) > 0
+    assert sorts(sp.csr_array(DENSE)) == 0
+    assert dense(tg.Graph(sp.csr_array(DENSE), device=device)) == DENSE.tolist()
 
 
 @pytest.mark.parametrize("form", [sp.csr_array, sp.csc_array])

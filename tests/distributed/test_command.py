@@ -13,8 +13,10 @@ import pytest
 
 from tests.distributed.launch import ENVIRONMENT, PATIENCE, free_port, launch
 from tests.distributed.samples import write_files
+from tests.entry_points import entry_point
 from tests.processes import ROOT
-from trigraph.cli.main import main
+
+main = entry_point("console_scripts")
 
 LINES = [
     "pagerank {}/named.csv --weight w --personalization 4 --dangling 5=2 --format json",
@@ -57,6 +59,7 @@ def cases(rank, count, folder, device):
     yield "bad", partial(_run, bad, folder, "--distributed")
 
 
+@pytest.mark.slow
 def test_only_rank_0_speaks(tmp_path):
     write_files(tmp_path)
     (tmp_path / "old.csv").write_text("as it was")
@@ -73,6 +76,7 @@ def test_only_rank_0_speaks(tmp_path):
     assert (tmp_path / "old.csv").read_text() == "as it was"
 
 
+@pytest.mark.slow
 def test_under_torchrun(tmp_path):
     write_files(tmp_path)
     command = [

@@ -1,14 +1,16 @@
 """A rank that dies, stalls or breaks off ends the others with an error. Nothing else stops them."""
 
+import itertools
 import os
 import signal
+from unittest import mock
 
 import numpy as np
+import pytest
 import torch.distributed as dist
 
 import trigraph as tg
 from tests.distributed.launch import launch
-from trigraph.distributed.walk import ShardedWalk
 
 TIMEOUT = 3
 
@@ -20,15 +22,18 @@ def cases(rank, count, folder, device):
     tg.pagerank(patient)  # Imports on a busy machine must not count against the timeout.
     dist.barrier()
     hasty = tg.distributed.from_edges(*chain, device=device, timeout=TIMEOUT)
-    sweep = ShardedWalk.sweep
 
     def rank_until(graph, mishap):
-        def sweep_once(*args):
-            sweep(*args)
-            ShardedWalk.sweep = lambda *_: mishap()
+        """Each pass sends every rank's part of the vector. Rank 1 gets through two passes."""
+        real, sent = dist.broadcast, itertools.count()
 
-        ShardedWalk.sweep = sweep_once if rank == 1 else sweep
-        return len(tg.pagerank(graph))
+        def broadcast(*args, **options):
+            if rank == 1 and next(sent) == 2 * count:
+                mishap()
+            return real(*args, **options)
+
+        with mock.patch.object(dist, "broadcast", broadcast):
+            return len(tg.pagerank(graph))
 
     # Rank 1 fails in the middle of a call, and lives on in silence.
     yield "stalled", lambda: rank_until(hasty, lambda: 1 / 0)
@@ -37,6 +42,7 @@ def cases(rank, count, folder, device):
     yield "killed", lambda: rank_until(patient, lambda: os.kill(os.getpid(), signal.SIGKILL))
 
 
+@pytest.mark.slow
 def test_a_stalled_rank_and_a_killed_one(tmp_path):
     outcomes = launch(3, __name__, tmp_path, statuses=[0, -signal.SIGKILL, 0])
     errors = {case: [each.error for each in ranks] for case, ranks in outcomes.items()}

@@ -3,6 +3,7 @@
 `cases` runs on every rank, in one launch for each size of the world. The checks read the outcomes.
 """
 
+import os
 import pickle
 import re
 import warnings
@@ -11,15 +12,13 @@ from importlib.util import find_spec
 
 import numpy as np
 import pytest
-import scipy.sparse as sp
 import torch
 
 import trigraph as tg
 from tests.algorithms.oracles import assert_certified, solved
 from tests.distributed.launch import launch
 from tests.distributed.samples import DEGREES, FILES, GRAPHS, RANKINGS, share, write_files
-from trigraph.distributed import collectives
-from trigraph.kernels.backends import interpreting
+from tests.internals import exchange_in_pieces_of, shard_of
 
 NAN = float("nan")
 
@@ -65,30 +64,22 @@ BAD_FILES = {
 
 def _inside(graph):
     """What a rank holds, on the host."""
-    csr = graph._shard.reverse.csr.to(torch.device("cpu"))
-    values = np.ones(csr.nnz) if csr.values is None else csr.values.double().numpy()
-    matrix = sp.csr_array((values, csr.indices.numpy(), csr.indptr.numpy()), (graph.num_nodes,) * 2)
+    matrix, wire = shard_of(graph)
     names = "num_nodes", "num_edges", "directed", "weighted", "entries_by_rank", "rank"
     facts = {name: getattr(graph, name) for name in names}
-    wire = graph._shard.link.wire.type
     return facts | {"nodes": list(graph.nodes), "matrix": matrix, "wire": wire}
-
-
-def _scores(scores):
-    scores._values, scores._labels = scores._values.cpu(), scores._labels.moved(torch.device("cpu"))
-    return scores
 
 
 def _is_run(options, count, device):
     """Triton's interpreter is slow, so it serves only the world with a rank that has no rows."""
     if options.get("backend") == "triton":
-        interpreted = count == 3 and interpreting()
+        interpreted = count == 3 and os.environ.get("TRITON_INTERPRET") == "1"
         return find_spec("triton") and (device == "cuda" or interpreted)
     return "backend" not in options or device == "cpu"
 
 
 def cases(rank, count, folder, device):
-    collectives.PIECE[device] = 150  # An exchange then takes several rounds.
+    exchange_in_pieces_of(150, device)  # An exchange then takes several rounds.
     last = rank == count - 1
 
     @cache
@@ -100,13 +91,11 @@ def cases(rank, count, folder, device):
         return tg.distributed.from_edges(**edges, device=device)
 
     def rank_nodes(name, **options):
-        return _scores(tg.pagerank(graph(name), **options))
+        return tg.pagerank(graph(name), **options)
 
     def degrees(name):
         sharded = graph(name)
-        return [
-            (_scores(tg.degree(sharded, *how)), tg.degree_stats(sharded, *how)) for how in DEGREES
-        ]
+        return [(tg.degree(sharded, *how), tg.degree_stats(sharded, *how)) for how in DEGREES]
 
     def build(then=repr, **changes):
         good = {
@@ -124,14 +113,14 @@ def cases(rank, count, folder, device):
     def too_few_passes():
         with pytest.raises(tg.ConvergenceError, match="max_iter=3 passes") as caught:
             tg.pagerank(graph("weights"), max_iter=3)
-        return _scores(caught.value.result)
+        return caught.value.result
 
     def lifted():
         lift = tg.datasets.lift(tg.Graph.from_edges(**GRAPHS["gaps"], device="cpu"), 1000)
         ends = np.asarray(lift.nodes)[np.stack(lift.to_scipy().nonzero())[:, rank::count]]
-        collectives.PIECE[device] = 1 << 16
+        exchange_in_pieces_of(1 << 16, device)
         sharded = tg.distributed.from_edges(*ends, device=device)
-        return _scores(tg.pagerank(sharded, tol=1e-9, hub_threshold=32)), sharded.entries_by_rank
+        return tg.pagerank(sharded, tol=1e-9, hub_threshold=32), sharded.entries_by_rank
 
     # The faults come first: all that follows shows that the ranks are still in step.
     graph("weights"), graph("counted")
@@ -305,6 +294,7 @@ def check_faults(world):
 CHECKS = [check for name, check in list(globals().items()) if name.startswith("check_")]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("setup", WORLDS, ids=lambda setup: "{}-{}".format(*setup))
 def test_ranks(setup, tmp_path):
     """One test for each launch, so that parallel test workers do not each start their own."""

@@ -3,7 +3,7 @@ import logging
 import networkx as nx
 import pytest
 
-from trigraph.nx_backend import interface
+from tests.entry_points import entry_point
 
 
 @pytest.fixture
@@ -11,7 +11,7 @@ def backend(monkeypatch, caplog):
     """Registers the backend in this process. Calling it lists who served each call so far."""
     registry = nx.utils.backends
     monkeypatch.setitem(registry.backend_info, "trigraph", {})
-    monkeypatch.setitem(registry._loaded_backends, "trigraph", interface)
+    monkeypatch.setitem(registry._loaded_backends, "trigraph", entry_point("networkx.backends"))
     dispatcher = registry._dispatchable
     monkeypatch.setattr(dispatcher, "__call__", dispatcher._call_if_any_backends_installed)
     caplog.set_level(logging.DEBUG, "trigraph.nx_backend")

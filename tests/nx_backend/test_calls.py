@@ -9,10 +9,11 @@ import networkx as nx
 import numpy as np
 import pytest
 
-import trigraph as tg
 from tests.algorithms.test_spectral import weighted
-from trigraph.nx_backend import info, interface
+from tests.entry_points import entry_point
 
+interface = entry_point("networkx.backends")
+FUNCTIONS = list(entry_point("networkx.backend_info")()["functions"])
 RANKINGS = ["pagerank", "hits", "katz_centrality", "eigenvector_centrality"]
 TIGHT = {"tol": 1e-14, "max_iter": 10_000}
 
@@ -34,7 +35,7 @@ def assert_same(ours, theirs, tol):
 
 
 @pytest.mark.parametrize("directed", [False, True])
-@pytest.mark.parametrize("name", info.FUNCTIONS)
+@pytest.mark.parametrize("name", FUNCTIONS)
 def test_plain_dicts_with_the_converged_answer(backend, name, directed):
     graph, function = weighted(directed or name.startswith(("in_", "out_"))), getattr(nx, name)
     theirs = function(graph, **TIGHT) if name in RANKINGS else function(graph)
@@ -82,7 +83,7 @@ def test_unusual_calls_that_trigraph_serves(backend, name, graph, options):
         ("katz_centrality", ring(), {"alpha": 5, "beta": 1e-9}),
         ("katz_centrality", nx.Graph([(0, 1), (2, 3)]), {"nstart": {0: 1, 1: 1}}),
         ("eigenvector_centrality", ring(-0.01), {"weight": "weight"}),
-        *[(name, nx.DiGraph(), {}) for name in info.FUNCTIONS if "eigen" not in name],
+        *[(name, nx.DiGraph(), {}) for name in FUNCTIONS if "eigen" not in name],
         ("out_degree_centrality", nx.DiGraph([(0, 0)]), {}),
     ],
 )
@@ -136,11 +137,12 @@ def test_no_max_iter_fails_here_that_succeeds_there(backend, name):
 
 
 def test_the_conversion_is_reused_until_the_graph_changes(backend, monkeypatch):
-    graph, reads, read = ring(2), [], tg.convert.inputs.from_networkx
-    monkeypatch.setattr(tg.convert.inputs, "from_networkx", lambda *a: reads.append(1) or read(*a))
+    graph, reads, read = ring(2), [], nx.Graph.adjacency
 
     def check(count, function=nx.pagerank, **options):
-        ours = function(graph, **options, backend="trigraph")
+        with monkeypatch.context() as patch:
+            patch.setattr(nx.Graph, "adjacency", lambda self: reads.append(1) or read(self))
+            ours = function(graph, **options, backend="trigraph")
         assert_same(ours, function(graph, **options, **TIGHT), 1e-6)
         assert len(reads) == count
 

@@ -5,8 +5,10 @@ import json
 import pytest
 
 from benchmarks.entry_points import backend_path
+from tests.entry_points import entry_point
 from tests.processes import python
-from trigraph.nx_backend.info import FUNCTIONS
+
+pytestmark = pytest.mark.slow
 
 NETWORKX_TESTS = [
     "link_analysis.tests.test_pagerank",
@@ -60,6 +62,7 @@ def test_the_tests_of_networkx_pass_and_reach_trigraph(installed):
     """
     env = {"NETWORKX_TEST_BACKEND": "trigraph", "NETWORKX_FALLBACK_TO_NX": "True"}
     served = json.loads(python(COUNTING + script, **installed, **env))
-    assert {name for name, count in served.items() if count} == set(FUNCTIONS)
+    functions = entry_point("networkx.backend_info")()["functions"]
+    assert {name for name, count in served.items() if count} == set(functions)
     assert served["pagerank"] >= 10
     assert served["katz_centrality"] >= 10
