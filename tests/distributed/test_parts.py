@@ -9,7 +9,6 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from trigraph.convert.placement import Placement
 from trigraph.io import text
 from trigraph.io.parts import read_part
 from trigraph.io.request import Request
@@ -19,7 +18,7 @@ HEADS = ["", "\ufeff", "\ufeff# caf\xe9\n\n#\nsource,target\n", 'A title\n"from"
 
 
 def _parts(path, count, notes=None):
-    request = Request(None, None, None, None, None, Placement(), [] if notes is None else notes)
+    request = Request(None, None, None, None, None, None, [] if notes is None else notes)
     for start, end in pairwise(Fraction(i, count) for i in range(count + 1)):
         yield list(
             zip(*(c.tolist() for c in read_part(path, start, end, request).ids), strict=True)
