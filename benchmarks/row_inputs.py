@@ -5,6 +5,7 @@ from __future__ import annotations
 import warnings
 from collections.abc import Iterator
 from functools import partial
+from importlib import import_module
 from unittest import mock
 
 import torch
@@ -13,7 +14,6 @@ import trigraph as tg
 from benchmarks import graphs
 from benchmarks.report import Table
 from benchmarks.timing import race
-from trigraph.kernels.backends import Backend
 
 K = 8
 
@@ -38,13 +38,14 @@ def hub_share(G: tg.Graph) -> str:
 
 def large_k(backend: str, device: str, rows: int) -> Table:
     """The measurements behind the limits above which top-k sorts."""
-    dense, segments = (Backend(backend).primitives(family) for family in ("dense", "segments"))
+    names = ("gpu.dense", "gpu.hubs") if backend == "triton" else ("cpu.segments",) * 2
+    dense, segments = (import_module(f"trigraph.kernels.{name}") for name in names)
     table = Table(
-        "Where torch takes over top-k",
+        "Where sorting takes over top-k",
         f"Milliseconds for {rows:,} random float32 rows of 4,096, with the selection kernel forced "
         f"for every k. The CSR times include validation and planning. "
         f"By default, dense rows are sorted above k = {dense.LARGEST_K:,}, and CSR "
-        f"rows above k = {segments.Segments.largest_k:,}.",
+        f"rows above k = {segments.LARGEST_K:,}.",
     )
     a = torch.rand(rows, 4096, generator=torch.Generator(device).manual_seed(0), device=device)
     csr = torch.arange(rows + 1, device=device) * 4096, a.view(-1)
@@ -56,7 +57,7 @@ def large_k(backend: str, device: str, rows: int) -> Table:
             "CSR sorts": partial(tg.kernels.segment_topk, *csr, k, backend="torch"),
         }
         with (
-            mock.patch.object(segments.Segments, "largest_k", k),
+            mock.patch.object(segments, "LARGEST_K", k),
             mock.patch.object(dense, "LARGEST_K", k),
         ):
             first, *others = (call()[1] for call in calls.values())

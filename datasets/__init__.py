@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 if __name__ != "trigraph.datasets":
     raise ImportError(f"import this package as trigraph.datasets, not as {__name__}")
 
-from trigraph._lazy import exports
+from trigraph.kernels.lazy import exports
 
 if TYPE_CHECKING:
     from trigraph.datasets.catalogue import names

@@ -9,15 +9,14 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
-from trigraph._fallback import graph_call
-from trigraph.convert.placement import Placement
 from trigraph.datasets import catalogue
 from trigraph.datasets.catalogue import Dataset
-from trigraph.graph import Graph
+from trigraph.engine import Engine, graph_call
+from trigraph.graph import Graph, build
 from trigraph.io import loading
 from trigraph.io.limits import require_memory
 from trigraph.io.reading import read
-from trigraph.kernels.backends import DeviceLike
+from trigraph.kernels.devices import DeviceLike
 
 _TIMEOUT = 30  # Seconds of silence from the server.
 # No less is needed to parse an edge list and sort it.
@@ -36,7 +35,7 @@ def load(name: str, *, device: DeviceLike = None) -> Graph:
     """
     if not isinstance(name, str):
         raise TypeError(f"a dataset's name is text, not {type(name).__name__}")
-    placement = Placement.of(device)
+    engine = Engine.of(device)
     if catalogue.official_name(name) == catalogue.BUILT_IN:
         import networkx as nx
 
@@ -46,8 +45,8 @@ def load(name: str, *, device: DeviceLike = None) -> Graph:
         guess = catalogue.suggest(name)
         hint = f"did you mean {guess!r}?" if guess else "trigraph.datasets.names() lists them"
         raise ValueError(f"there is no dataset {name!r}; {hint}")
-    graph = _obtain(dataset)
-    return graph.to(placement.choose(dataset.edges * (1 if dataset.directed else 2)))
+    graph = _obtain(dataset)._adjacency
+    return build(engine, lambda engine: graph.to(engine.place(graph.csr.nnz)))
 
 
 def cache_folder() -> Path:

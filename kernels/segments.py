@@ -1,163 +1,125 @@
-"""Reductions, scans and top-k over the rows of a CSR matrix.
-
-Each call validates `indptr` and plans its tiles. None records gradients, and each gives the same
-bits on every run.
-"""
+"""Operations on each row of a CSR matrix: the contract, and a plan in whole-array operations."""
 
 from __future__ import annotations
 
-from typing import Protocol
+from functools import cached_property
+from typing import Any
 
-import torch
-from torch import Tensor
+from trigraph.kernels import arrays
+from trigraph.kernels.arrays import Array
+from trigraph.kernels.csr import runs_of_rows
+from trigraph.kernels.row_terms import Ranking, accumulator
+from trigraph.kernels.sums import TreeSum
+from trigraph.kernels.triage import Method, Step, whole_arrays
 
-from trigraph._calls import public_call
-from trigraph.kernels import checks, memory
-from trigraph.kernels.backends import Backend, choose_backend
-from trigraph.kernels.csr import Csr
-from trigraph.kernels.plan import Hubs, find_hubs, resolve_threshold
-from trigraph.kernels.products import hubs_of
-from trigraph.kernels.row_terms import (
-    NUMBER_TYPES,
-    REAL_TYPES,
-    Ranking,
-    extreme,
-    padded,
-    result_type,
-    widened,
-)
-
-# Kernels count the entries of one row in 32 bits, so a longer row is a hub at any threshold.
-_LONGEST_ROW = 2**30
+# Two sorts take some 50 bytes an entry, so a large matrix is ranked a run of rows at a time.
+SORTED_AT_ONCE = 1 << 26
 
 
-class Segments(Protocol):
-    """What each backend's `segments.Segments` offers. See `fallback.segments.Segments`."""
+class Segments:
+    """The plan for working on the rows of one pattern, with any values.
 
-    hubs: Hubs
-
-    def selects(self, k: int) -> bool: ...
-    def reduce(self, values: Tensor, op: str, dtype: torch.dtype) -> Tensor: ...
-    def normalize(self, values: Tensor, norm: str) -> Tensor: ...
-    def cumsum(self, values: Tensor, dtype: torch.dtype) -> Tensor: ...
-    def topk(self, ranking: Ranking) -> tuple[Tensor, Tensor]: ...
-
-
-def segments_of(csr: Csr, backend: Backend, threshold: int) -> Segments:
-    """The plan for working on the rows of `csr`, built on first use."""
-    threshold = min(threshold, _LONGEST_ROW)
-    return csr.planned(
-        ("segments", backend, threshold),
-        lambda: backend.primitives("segments").Segments(csr.indptr, hubs_of(csr, threshold)),
-    )
-
-
-@public_call
-def segment_sum(
-    indptr: Tensor, values: Tensor, *, backend: str | None = None, hub_threshold: int | None = None
-) -> Tensor:
-    """The sum of each row `values[indptr[i]:indptr[i + 1]]`, added in 64 bits.
-
-    Args:
-        indptr: int32 or int64 row offsets, rising from 0 to `len(values)`.
-        values: a vector of float16, bfloat16, float32, float64, int32 or int64.
-        backend: "triton", "numba" or "torch". The default suits the device and the size.
-        hub_threshold: torch finishes the rows with more entries than this (default 4,096).
-
-    Returns:
-        One sum for each row, 0 for an empty one: int64 for integers, else in the type of `values`.
-
-    >>> segment_sum(torch.tensor([0, 2, 2, 3]), torch.tensor([1.0, 2.0, 5.0]))
-    tensor([3., 0., 5.])
+    Values are contiguous, and float32, float64, int32 or int64. Sums are carried out in 64 bits
+    and in a fixed order. Compiled backends override each method, and sort only for a large k.
     """
-    return _reduce("sum", _plan(indptr, values, backend, hub_threshold), values)
+
+    def __init__(self, indptr: Array) -> None:
+        self._indptr, self._count = indptr, len(indptr) - 1
+
+    @cached_property
+    def longest_row(self) -> int:
+        return int(self._lengths().max()) if self._count else 0
+
+    @cached_property
+    def _tree(self) -> TreeSum:
+        return TreeSum(self._indptr)
+
+    def _lengths(self) -> Array:
+        return self._indptr[1:] - self._indptr[:-1]
+
+    def reduce(self, values: Array, op: str, dtype: Any) -> Array:
+        """The "sum" or "max" of each row, as `dtype`. NaN spreads to its row's result."""
+        values = arrays.cast(values, accumulator(op, values.dtype))
+        if op == "sum" and arrays.is_float(values.dtype):
+            return arrays.cast(self._tree(values), dtype)
+        return arrays.cast(arrays.segment_reduce(values, op, self._indptr), dtype)
+
+    def normalize(self, values: Array, norm: str) -> Array:
+        """Each row over its "l1", "l2" or "linf" norm, or its "softmax", in the values' type.
+
+        A row of zeros has no norm and stays as it is. The sums must fit in float64.
+        """
+        xp, wide = arrays.library(values), arrays.cast(values, "float64")
+        rows = arrays.owners(self._lengths(), len(values))
+        if norm == "softmax":
+            wide = xp.exp(wide - self.reduce(wide, "max", "float64")[rows])
+            totals = self.reduce(wide, "sum", "float64")
+        else:
+            terms = wide * wide if norm == "l2" else abs(wide)
+            totals = self.reduce(terms, "max" if norm == "linf" else "sum", "float64")
+            totals = xp.where(totals > 0, xp.sqrt(totals) if norm == "l2" else totals, 1)
+        return arrays.cast(wide / totals[rows], values.dtype)
+
+    def cumsum(self, values: Array, dtype: Any) -> Array:
+        """The running sums of each row, as `dtype`."""
+        # One running sum less each row's start would let a large or infinite row spoil the next.
+        sums = arrays.copy(values, accumulator("sum", values.dtype))
+        rows = arrays.owners(self._lengths(), len(values))
+        rank = arrays.arange(0, len(values), values) - self._indptr[rows]
+        for level in range(max(self.longest_row - 1, 0).bit_length()):
+            back = 1 << level
+            sums[back:] += arrays.library(sums).where(rank[back:] >= back, sums[:-back], 0)
+        return arrays.cast(sums, dtype)
+
+    def topk(self, ranking: Ranking) -> tuple[Array, Array]:
+        """The values and places that `ranking` asks for."""
+        indptr = self._indptr
+        best, found = ranking.allocate(self._count, indptr)
+        for rows, entries in runs_of_rows(indptr, int(indptr[-1]), SORTED_AT_ONCE):
+            offsets = indptr[rows.start : rows.stop + 1] - entries.start
+            _sort_rows(ranking, offsets, entries, best[rows], found[rows])
+        return best, found
+
+    def describe(self, primitive: str, finish: str) -> Step:
+        """A reduction or a scan. `finish` says what torch would do with the tiles of a hub."""
+        return Step(self._lengths(), self._methods(primitive, finish))
+
+    def describe_topk(self, k: int) -> Step:
+        return Step(self._lengths(), self._topk_methods(min(k, self.longest_row)))
+
+    def _methods(self, primitive: str, finish: str) -> list[Method]:
+        return [whole_arrays(self._indptr, primitive)]
+
+    def _topk_methods(self, k: int) -> list[Method]:
+        return self._sorting()
+
+    def _sorting(self, above: int | None = None) -> list[Method]:
+        reason = None if above is None else f"a k above {above:,} is a global ordering"
+        return [whole_arrays(self._indptr, "stable sorts by value and by row", reason)]
 
 
-@public_call
-def segment_max(
-    indptr: Tensor, values: Tensor, *, backend: str | None = None, hub_threshold: int | None = None
-) -> Tensor:
-    """The largest value of each row, or NaN if it holds one. Arguments are as for `segment_sum`.
-
-    An empty row gives -inf, or the smallest integer.
-    """
-    return _reduce("max", _plan(indptr, values, backend, hub_threshold), values)
+def best_first(values: Array, rows: Array, count: int, largest: bool) -> Array:
+    """The entries by row, and best first within each of the `count` rows: two stable sorts."""
+    order = arrays.argsort(values, descending=largest)
+    return order[arrays.sort_ids(rows[order], count)[1]]
 
 
-@public_call
-def segment_cumsum(
-    indptr: Tensor, values: Tensor, *, backend: str | None = None, hub_threshold: int | None = None
-) -> Tensor:
-    """Running sums that restart at each row. Arguments and types are as for `segment_sum`."""
-    plan, wide = _plan(indptr, values, backend, hub_threshold), widened(values)
-    return plan.cumsum(wide, result_type("sum", wide.dtype)).to(result_type("sum", values.dtype))
-
-
-@public_call
-def segment_softmax(
-    indptr: Tensor, values: Tensor, *, backend: str | None = None, hub_threshold: int | None = None
-) -> Tensor:
-    """The softmax of each row of floats. Arguments are as for `segment_sum`.
-
-    Finite scores of any size are safe, and -inf gets 0. As in `torch.softmax`, a row that holds
-    NaN or +inf, or nothing but -inf, becomes NaN.
-    """
-    plan = _plan(indptr, values, backend, hub_threshold, REAL_TYPES)
-    return plan.normalize(widened(values), "softmax").to(values.dtype)
-
-
-@public_call
-def segment_topk(
-    indptr: Tensor,
-    values: Tensor,
-    k: int,
-    *,
-    largest: bool = True,
-    backend: str | None = None,
-    hub_threshold: int | None = None,
-) -> tuple[Tensor, Tensor]:
-    """The k largest (or smallest) values of each row. Other arguments are as for `segment_sum`.
-
-    Returns:
-        The values and their int64 positions within the row, both (rows, k) and best first. Among
-        equals the lowest position wins, and NaN is above every number. A row shorter than k is
-        padded with the position -1 and the worst value of the type, such as -inf.
-
-    >>> segment_topk(torch.tensor([0, 3, 4]), torch.tensor([5.0, 5.0, 7.0, 1.0]), 2)[1].tolist()
-    [[2, 0], [0, -1]]
-    """
-    k = check_ranking(k, largest)
-    plan = _plan(indptr, values, backend, hub_threshold)
-    pad = extreme(values.dtype, lowest=largest)
-    ranking = Ranking(widened(values), min(k, plan.hubs.longest_row), bool(largest), pad)
-    best, positions = plan.topk(ranking)
-    return padded(best.to(values.dtype), k, pad), padded(positions, k, -1)
-
-
-def check_ranking(k: int, largest: bool) -> int:
-    """Return `k` as an int."""
-    if largest not in (True, False):
-        raise TypeError(f"largest must be True or False, not {largest!r}")
-    return checks.whole_number("k", k)
-
-
-def _reduce(op: str, plan: Segments, values: Tensor) -> Tensor:
-    wide = widened(values)
-    return plan.reduce(wide, op, result_type(op, wide.dtype)).to(result_type(op, values.dtype))
-
-
-def _plan(
-    indptr: Tensor,
-    values: Tensor,
-    backend: str | None,
-    hub_threshold: int | None,
-    dtypes: tuple[torch.dtype, ...] = NUMBER_TYPES,
-) -> Segments:
-    checks.check_tensor("indptr", indptr, checks.INDEX_TYPES, 1)
-    checks.check_tensor("values", values, dtypes, 1)
-    device = checks.same_device(indptr=indptr, values=values)
-    checks.check_indptr(indptr, values.shape[0])
-    indptr = memory.cast(indptr, torch.int64)
-    hubs = find_hubs(indptr, min(resolve_threshold(hub_threshold), _LONGEST_ROW))
-    chosen = choose_backend(backend, device, values.shape[0])
-    return chosen.primitives("segments").Segments(indptr, hubs)
+def _sort_rows(ranking: Ranking, offsets: Array, entries: slice, best: Array, found: Array) -> None:
+    """Rank the rows that hold `entries`."""
+    xp, size = arrays.library(offsets), entries.stop - entries.start
+    if not size:
+        best[...], found[...] = ranking.pad, -1
+        return
+    columns = None if ranking.columns is None else ranking.columns[entries]
+    if ranking.values is None:
+        values = arrays.full(size, 1, best.dtype, best)
+    else:
+        values = ranking.values[columns if ranking.by_column else entries]
+    rows = arrays.owners(offsets[1:] - offsets[:-1], size)
+    rows = arrays.cast(rows, "int32") if len(offsets) <= 2**31 else rows
+    order = best_first(values, rows, len(offsets), ranking.largest)
+    places = offsets[:-1, None] + arrays.arange(0, ranking.k, offsets)
+    present, chosen = places < offsets[1:, None], order[places.clip(max=size - 1)]
+    best[...] = xp.where(present, values[chosen], ranking.pad)
+    chosen = chosen - offsets[:-1, None] if columns is None else columns[chosen]
+    found[...] = xp.where(present, chosen, -1)

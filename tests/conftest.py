@@ -47,9 +47,14 @@ class Target:
     def tensor(self, data, dtype=None):
         return None if data is None else torch.as_tensor(data, dtype=dtype).to(self.device)
 
+    def array(self, data, dtype=None):
+        """As the backend itself takes it."""
+        tensor = self.tensor(data, dtype)
+        return tensor.numpy() if self.backend in ("numba", "scipy") and data is not None else tensor
+
 
 TRITON = Target("triton", "cuda" if HAS_GPU else "cpu")
-TARGETS = [TRITON, Target("numba", "cpu"), Target("torch", "cpu")]
+TARGETS = [TRITON, Target("numba", "cpu"), Target("scipy", "cpu"), Target("torch", "cpu")]
 TARGETS += [Target("torch", "cuda")] * HAS_GPU
 
 

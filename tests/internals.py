@@ -14,17 +14,17 @@ import scipy.sparse as sp
 import torch
 
 SIZES = {
-    "attention tile": "kernels.attention_rows.LARGEST_TILE",
-    "block score slots": "kernels.gpu.block_scores.SLOTS_AT_ONCE",
-    "counted columns": "algorithms.degrees._COUNTED_AT_ONCE",
-    "default step limits": "algorithms.iteration._STEPS",
+    "attention tile": "kernels.attention.rows.LARGEST_TILE",
+    "block score slots": "kernels.attention.gpu.scores.SLOTS_AT_ONCE",
+    "counted columns": "kernels.arrays._COUNTED_AT_ONCE",
+    "default step limits": "algorithms.ranking.iteration._STEPS",
     "exchanged edges": "distributed.collectives.PIECE",
-    "layout bits": "kernels.layouts.BITS_AT_ONCE",
+    "layout bits": "kernels.api.layouts.BITS_AT_ONCE",
     "row piece": "kernels.csr.PIECE",
     "segment stretch": "kernels.gpu.segments.STRETCH",
-    "sorted entries": "kernels.fallback.segments.SORTED_AT_ONCE",
-    "largest k on numba": "kernels.cpu.segments.Segments.largest_k",
-    "largest k on triton": "kernels.gpu.segments.Segments.largest_k",
+    "sorted entries": "kernels.segments.SORTED_AT_ONCE",
+    "largest k on numba": "kernels.cpu.segments.LARGEST_K",
+    "largest k on triton": "kernels.gpu.hubs.LARGEST_K",
 }
 
 
@@ -66,44 +66,46 @@ def dense_tile(rows, columns, warps):
 
 def attention_by(path):
     """Send attention by "rows" or by "blocks", whatever the graph's density."""
-    return _patch("algorithms.attention_plan.blocks_from", lambda _: {"rows": 2, "blocks": 0}[path])
+    return _patch("algorithms.attention.plan.blocks_from", lambda _: {"rows": 2, "blocks": 0}[path])
 
 
 def spoiled_hubs(family):
     """Break torch's step for hub rows, so that the rows which it finishes come out wrong."""
     if family == "products":
-        return _patch("kernels.fallback.sums.HubSum.add_to", lambda *_: None)
+        return _patch("kernels.fallback.hub_sum.HubSum.add_to", lambda *_: None)
     if family == "segments":
-        real = _find(name := "kernels.fallback.segments.Segments.reduce")
+        real = _find(name := "kernels.segments.Segments.reduce")
         return _patch(name, lambda *args: real(*args) * math.nan)
 
     def spoil(tiles, partials, partial_stats, rate, out, stats):
         out[tiles.hubs.rows] = math.nan
 
-    return _patch("kernels.attention_rows.RowTiles.merge_hubs", spoil)
+    return _patch("kernels.attention.rows.RowTiles.merge_hubs", spoil)
 
 
-def _primitives(backend, family):
-    return _find("kernels.backends.Backend")(backend).primitives(family)
+def backend_of(target, threshold=4096):
+    return _find("kernels.choice.choose_backend")(
+        target.backend, target.device + ":0" * (target.device == "cuda"), 0, threshold
+    )
 
 
 def stated_depth(target, indptr, indices, values, columns, threshold):
     """The roundings in one row's sum that the error bound allows for."""
-    csr = _find("kernels.csr.Csr")(*map(target.tensor, (indptr, indices, values)), columns)
-    backend = _find("kernels.backends.Backend")(target.backend)
-    return _find("kernels.products.product_of")(csr, backend, threshold).depth
+    csr = _find("kernels.csr.Csr")(*map(target.array, (indptr, indices, values)), columns)
+    return backend_of(target, threshold).product(csr).depth
 
 
 def dropout_from(target, x, p, seed, counter):
     """`dropout`, as if `x` were the part of a huge tensor that starts at this Philox counter."""
-    out, rule = torch.empty_like(x), _find("kernels.fallback.dropout.Dropout")
-    _primitives(target.backend, "dropout").drop(x, rule.of(p, target.tensor(seed)), out, counter)
+    out, rule = torch.empty_like(x), _find("kernels.attention.fallback.dropout.Dropout")
+    backend = _find("kernels.attention.backend.choose")(target.backend, x.device, 0)
+    backend.drop(x, rule.of(p, target.tensor(seed)), out, counter)
     return out
 
 
 def shard_of(graph):
     """A rank's in-edges as a SciPy matrix, and the type of device over which it sends."""
-    csr = graph._shard.reverse.csr.to(torch.device("cpu"))
-    values = np.ones(csr.nnz) if csr.values is None else csr.values.double().numpy()
-    matrix = sp.csr_array((values, csr.indices.numpy(), csr.indptr.numpy()), (graph.num_nodes,) * 2)
+    csr = graph._shard.reverse.csr.to("cpu")
+    values = np.ones(csr.nnz) if csr.values is None else csr.values.astype(float)
+    matrix = sp.csr_array((values, csr.indices, csr.indptr), (graph.num_nodes,) * 2)
     return matrix, graph._shard.link.wire.type

@@ -90,7 +90,7 @@ def test_repr():
 def test_default_device_and_backend():
     small, large = tg.datasets.rmat(6, device="cpu"), tg.datasets.rmat(17, device="cpu")
     assert tg.pagerank(small.to_scipy()).to_torch().device.type == "cpu"
-    assert (tg.pagerank(small).backend, tg.pagerank(large).backend) == ("torch", "numba")
+    assert (tg.pagerank(small).backend, tg.pagerank(large).backend) == ("scipy", "numba")
     assert tg.pagerank(large.to_scipy()).backend == ("triton" if HAS_GPU else "numba")
     assert tg.pagerank(large.to_torch()).backend == "numba"
     assert tg.pagerank(large.to_scipy(), backend="numba").backend == "numba"

@@ -41,7 +41,7 @@ def plain(result):
 CALLS = {
     "Graph": lambda: tg.Graph(MATRIX),
     "from_edges": lambda: tg.Graph.from_edges(
-        iter([1, 2]), (i for i in (2, 3)), weights=map(float, "45"), nodes=iter([9])
+        MATRIX.indices[1:], MATRIX.indices[:-1], nodes=MATRIX.indptr
     ),
     "rmat": lambda: tg.datasets.rmat(4),
     "grid": lambda: tg.datasets.grid(3),
@@ -106,24 +106,31 @@ def piped(path, data):
     writer.join()
 
 
+def test_a_saved_graph_that_does_not_fit_stays_on_the_cpu(tmp_path):
+    expected = tg.datasets.grid(520, device="cpu")  # It is large enough to go to a GPU.
+    expected.save(saved := tmp_path / "saved")
+    gpu = {"is_available": lambda: True, "current_device": lambda: 0, "device_count": lambda: 1}
+    with piped(tmp_path / "pipe", saved.read_bytes()) as pipe:
+        for path in saved, pipe:
+            with (
+                mock.patch.multiple(torch.cuda, **gpu),
+                mock.patch.object(torch.Tensor, "to", side_effect=RuntimeError(DRIVER_FULL)),
+                falls_back(),
+            ):
+                result = tg.load(path)
+            assert (result.to_scipy() != expected.to_scipy()).nnz == 0
+
+
 def test_files_fall_back_and_no_pipe_is_opened_twice(tmp_path, capsys):
     expected, text = tg.Graph.from_edges([1, 2], [2, 3]), b"1 2\n2 3\n"
-    expected.save(saved := tmp_path / "saved")
     (edges := tmp_path / "edges").write_bytes(text)
-    for reader, path in (tg.read, edges), (tg.load, saved):
-        assert plain(reader(path)) == plain(expected)
-        with out_of_memory(), falls_back():
-            result = reader(path)
-        assert plain(result) == plain(expected)
+    assert plain(tg.read(edges)) == plain(expected)
+    with out_of_memory(), falls_back():
+        result = tg.read(edges)
+    assert plain(result) == plain(expected)
     with piped(tmp_path / "a", text) as pipe, out_of_memory(), falls_back():
         result = tg.read(pipe)
     assert plain(result) == plain(expected)
-    with (
-        piped(tmp_path / "b", saved.read_bytes()) as pipe,
-        out_of_memory(),
-        pytest.raises(MemoryError),
-    ):
-        tg.load(pipe)
     main = entry_point("console_scripts")
     with out_of_memory():
         assert main(["pagerank", str(edges)]) == 0
@@ -200,9 +207,9 @@ def test_other_errors_pass_untouched():
 
 
 def test_kernels_explain_it_too():
-    segment_sum = tg.kernels.segment_sum
+    segment_cumsum = tg.kernels.segment_cumsum
     with out_of_memory(), pytest.raises(MemoryError, match="needs at least"):
-        segment_sum(torch.tensor([0, 1]), torch.ones(1))
+        segment_cumsum(torch.tensor([0, 1]), torch.ones(1))
 
 
 BACKWARD = {

@@ -5,28 +5,28 @@ The names in `__all__` are the public interface. The modules that hold them are 
 
 from typing import TYPE_CHECKING
 
-from trigraph import _fork  # noqa: F401 (it must be listening before the first fork)
-from trigraph._lazy import exports
+from trigraph.kernels import calls as _calls  # noqa: F401 (it must be listening before the first fork)
+from trigraph.kernels.lazy import exports
 
 if TYPE_CHECKING:
     from trigraph import datasets, distributed, kernels
-    from trigraph.algorithms.attention import attention
-    from trigraph.algorithms.degree_summary import DegreeStats
-    from trigraph.algorithms.degrees import degree, degree_stats
-    from trigraph.algorithms.eigenvector import eigenvector_centrality
+    from trigraph.algorithms.attention.attention import attention
     from trigraph.algorithms.explain import explain
-    from trigraph.algorithms.hits import hits
-    from trigraph.algorithms.katz import katz_centrality
-    from trigraph.algorithms.normalize import row_normalize
-    from trigraph.algorithms.pagerank import pagerank
-    from trigraph.algorithms.personalized import personalized_pagerank
-    from trigraph.algorithms.topk import topk_neighbors
+    from trigraph.algorithms.ranking.eigenvector import eigenvector_centrality
+    from trigraph.algorithms.ranking.hits import hits
+    from trigraph.algorithms.ranking.katz import katz_centrality
+    from trigraph.algorithms.ranking.pagerank import pagerank
+    from trigraph.algorithms.ranking.personalized import personalized_pagerank
+    from trigraph.algorithms.rows.degrees import degree, degree_stats
+    from trigraph.algorithms.rows.normalize import row_normalize
+    from trigraph.algorithms.rows.topk import topk_neighbors
     from trigraph.errors import ConvergenceError
     from trigraph.graph import Graph
     from trigraph.io.loading import load
     from trigraph.io.reading import read
-    from trigraph.neighbors import Neighbors
-    from trigraph.scores import Scores
+    from trigraph.results.degree_stats import DegreeStats
+    from trigraph.results.neighbors import Neighbors
+    from trigraph.results.scores import Scores
 
 __version__ = "0.1.0"
 
@@ -59,25 +59,25 @@ if not TYPE_CHECKING:
         __name__,
         {
             "ConvergenceError": "errors",
-            "DegreeStats": "algorithms.degree_summary",
+            "DegreeStats": "results.degree_stats",
             "Graph": "graph",
-            "Neighbors": "neighbors",
-            "Scores": "scores",
-            "attention": "algorithms.attention",
+            "Neighbors": "results.neighbors",
+            "Scores": "results.scores",
+            "attention": "algorithms.attention.attention",
             "datasets": "datasets",
-            "degree": "algorithms.degrees",
-            "degree_stats": "algorithms.degrees",
+            "degree": "algorithms.rows.degrees",
+            "degree_stats": "algorithms.rows.degrees",
             "distributed": "distributed",
-            "eigenvector_centrality": "algorithms.eigenvector",
+            "eigenvector_centrality": "algorithms.ranking.eigenvector",
             "explain": "algorithms.explain",
-            "hits": "algorithms.hits",
-            "katz_centrality": "algorithms.katz",
+            "hits": "algorithms.ranking.hits",
+            "katz_centrality": "algorithms.ranking.katz",
             "kernels": "kernels",
             "load": "io.loading",
-            "pagerank": "algorithms.pagerank",
-            "personalized_pagerank": "algorithms.personalized",
+            "pagerank": "algorithms.ranking.pagerank",
+            "personalized_pagerank": "algorithms.ranking.personalized",
             "read": "io.reading",
-            "row_normalize": "algorithms.normalize",
-            "topk_neighbors": "algorithms.topk",
+            "row_normalize": "algorithms.rows.normalize",
+            "topk_neighbors": "algorithms.rows.topk",
         },
     )

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
+from functools import partial
 
-import torch
-from torch import Tensor
-
-from trigraph.kernels import memory
-from trigraph.kernels.backends import Backend, choose_backend
-from trigraph.kernels.checks import first_true
+from trigraph.engine import Engine
+from trigraph.kernels import arrays
+from trigraph.kernels.arrays import Array
+from trigraph.kernels.backend import Backend
 from trigraph.kernels.csr import Csr, Memo
-from trigraph.kernels.pickling import portable
+from trigraph.kernels.devices import settle
 from trigraph.labels import Labels
+from trigraph.pickling import portable
 
 MAX_NODES = 2**31 - 2
 
@@ -32,17 +32,16 @@ class Adjacency:
     csr: Csr
     directed: bool
     weighted: bool
-    multiplicity: Tensor | None = None
+    multiplicity: Array | None = None
     weight_name: Hashable = "weight"
-    # This graph on the other devices that calls have asked for.
-    copies: Memo = field(default_factory=Memo, init=False, repr=False)
+    _forms: Memo = field(default_factory=Memo, init=False, repr=False)
 
     @property
     def num_nodes(self) -> int:
         return self.csr.num_rows
 
     @property
-    def device(self) -> torch.device:
+    def device(self) -> str:
         return self.csr.device
 
     @property
@@ -51,24 +50,13 @@ class Adjacency:
         entries = self.csr.nnz if counts is None else int(counts.sum())
         if self.directed:
             return entries
-        loops = self.loops()
+        loops = self.csr.loops()
         return (entries + (len(loops) if counts is None else int(counts[loops].sum()))) // 2
-
-    def loops(self) -> Tensor:
-        """The entries that are self-loops."""
-        csr = self.csr
-
-        def among(entries: slice, rows: Tensor) -> Tensor:
-            return torch.nonzero(rows == csr.indices[entries]).squeeze(1).add_(entries.start)
-
-        return csr.planned("loops", lambda: torch.cat([among(*piece) for piece in csr.pieces()]))
 
     def matrix(self, weight: Hashable | None) -> Csr:
         """The matrix that an algorithm's `weight=` argument stands for."""
         if weight is None or weight is False:
-            if self.multiplicity is self.csr.values:
-                return self.csr
-            return self.csr.derived("counts", lambda: self.csr.with_values(self.multiplicity))
+            return self.csr if self.multiplicity is self.csr.values else self._counts
         if weight not in ("weight", self.weight_name):
             raise ValueError(
                 f"this graph has no weights named {weight!r}; pass weight={self.weight_name!r} to "
@@ -76,46 +64,65 @@ class Adjacency:
             )
         return self.csr
 
+    @property
+    def _counts(self) -> Csr:
+        make = partial(self.csr.with_values, self.multiplicity)
+        return self._forms.build(Adjacency._counts, self.csr.indptr, make)
+
     def incoming(self, matrix: Csr, backend: Backend) -> Csr:
         """The transpose of one of this graph's matrices: row i holds the edges into node i."""
-        return matrix.transposed(backend) if self.directed else matrix
+        return backend.transposed(matrix) if self.directed else matrix
 
     def reversed(self) -> Adjacency:
         if not self.directed:
             return self
-        backend = choose_backend(None, self.device, self.csr.nnz)
-        counts = self.multiplicity
+        backend, counts = Engine().backend_for(self.csr), self.multiplicity
         if counts is not None:
-            counts = self.matrix(None).transposed(backend).values
-        csr = self.csr.transposed(backend)
+            counts = backend.transposed(self._counts).values
+        csr = backend.transposed(self.csr)
         if self.csr.tracked is not None:
-            csr = csr.with_values(self.csr.tracked[self.csr.indices.argsort(stable=True)])
+            from trigraph.kernels.autograd import tracked_by_column
+
+            csr = csr.with_values(tracked_by_column(self.csr))
         return replace(self, csr=csr, multiplicity=counts)
 
-    def to(self, device: torch.device) -> Adjacency:
-        if device == self.device:
+    def to(self, device: str) -> Adjacency:
+        """This graph in the usual kind of array for `device`."""
+        csr = self.csr.to(device)
+        return self if csr is self.csr else self._over(csr)
+
+    def kept_on(self, device: str) -> Adjacency:
+        """The same, but this graph keeps the copy for the next call."""
+        # A kept copy would lose the weights' autograd history.
+        if device == self.device or self.csr.tracked is not None:
+            return self.to(device)
+        like = arrays.to_device(self.csr.indptr[:0], device)
+        return self._forms.build(device, like, partial(self.to, device))
+
+    def adopted(self, backend: Backend) -> Adjacency:
+        """This graph in the kind of array that `backend` takes, over the same memory."""
+        csr = backend.adopt(self.csr)
+        if csr is self.csr:
             return self
-        counts = None if self.multiplicity is None else self.multiplicity.to(device)
-        labels = self.labels.moved(device)
-        return replace(self, labels=labels, csr=self.csr.to(device), multiplicity=counts)
+        return self._forms.build(Adjacency.adopted, csr.indptr, partial(self._over, csr))
+
+    def _over(self, csr: Csr) -> Adjacency:
+        counts = self.multiplicity
+        if counts is not None:
+            counts = csr.values if counts is self.csr.values else arrays.beside(counts, csr.indptr)
+        return replace(self, labels=self.labels.moved(csr.device), csr=csr, multiplicity=counts)
 
     def settled(self) -> Adjacency:
-        """This graph, once its arrays are written and any CUDA stream may read them."""
-        memory.settle(self.device)
-        return self
+        """This graph as a `Graph` holds it, once any CUDA stream may read its arrays."""
+        settle(device := self.device)
+        return self.to(device)
 
     def name_entry(self, entry: int) -> str:
         return name_edge(self.labels, *self.csr.locate(entry), self.directed)
 
-    def lowest_weight(self, matrix: Csr) -> float:
-        values = matrix.values
-        if values is None or not matrix.nnz:
-            return 1.0
-        return matrix.derived("lowest", lambda: float(values.min()))
-
     def require_nonnegative(self, matrix: Csr, purpose: str) -> None:
-        if (values := matrix.values) is not None and self.lowest_weight(matrix) < 0:
-            entry = first_true(values < 0)
+        if (values := matrix.values) is not None and matrix.value_range()[0] < 0:
+            entry = arrays.first_true(values < 0)
             raise ValueError(
                 f"the edge {self.name_entry(entry)} has the weight {float(values[entry])}, but "
                 f"{purpose} takes no negative weights; pass weight=None to ignore the weights"

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import sys
 import warnings
-from inspect import currentframe
 from typing import Any
 
 _PACKAGE = __name__.partition(".")[0]
@@ -22,7 +22,8 @@ class ConvergenceError(RuntimeError):
 
 def warn(message: str, category: type[Warning] = UserWarning) -> None:
     """Warn, pointing at the first caller outside this package."""
-    frame, level = currentframe(), 1
+    frame: Any = sys._getframe()
+    level = 1
     while frame is not None and frame.f_globals.get("__name__", "").partition(".")[0] == _PACKAGE:
         frame, level = frame.f_back, level + 1
     warnings.warn(message, category, stacklevel=level)

@@ -3,27 +3,31 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Hashable, Sequence
-from functools import partial
-from typing import Any
+import sys
+from collections.abc import Callable, Hashable, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
-import torch
-from torch import Tensor
 
-from trigraph._calls import public_call
-from trigraph._fallback import graph_call
 from trigraph.adjacency import Adjacency
+from trigraph.checks import check_flag
 from trigraph.convert import matrices
 from trigraph.convert.assemble import check_duplicates
-from trigraph.convert.edges import from_edges
-from trigraph.convert.inputs import check_flag, convert
+from trigraph.convert.edges import EdgeColumns
+from trigraph.convert.inputs import convert
 from trigraph.convert.networkx import to_networkx
-from trigraph.convert.placement import Placement
-from trigraph.convert.weights import share
-from trigraph.kernels.backends import Backend, DeviceLike, choose_backend, resolve_device
-from trigraph.kernels.plan import HUB_THRESHOLD
-from trigraph.kernels.products import differentiable_product
+from trigraph.engine import Engine, graph_call
+from trigraph.kernels import arrays
+from trigraph.kernels.arrays import Array
+from trigraph.kernels.backend import Backend
+from trigraph.kernels.calls import public_call
+from trigraph.kernels.devices import DeviceLike, resolve_device
+
+if TYPE_CHECKING:
+    import torch
+    from torch import Tensor
+
+R = TypeVar("R")
 
 
 class Graph:
@@ -45,11 +49,12 @@ class Graph:
     (3, 3, ['a', 'b', 'c'])
     """
 
-    __slots__ = ("__weakref__", "_adjacency", "_pinned")
+    __slots__ = ("__weakref__", "_adjacency", "_pattern", "_pinned")
     __array_ufunc__ = None  # `x @ G` is then an error, not a product with a 0-d object array.
 
     _adjacency: Adjacency
     _pinned: bool  # Its device was asked for, so no call on it falls back to the CPU.
+    _pattern: tuple[Tensor, Tensor] | None  # See `pattern_tensors`.
 
     @graph_call
     def __init__(
@@ -61,10 +66,18 @@ class Graph:
         duplicates: str | None = None,
         device: DeviceLike = None,
     ) -> None:
-        data = data._adjacency if isinstance(data, Graph) else data
-        placement = Placement.of(device)
-        built = convert(data, placement, weight=weight, directed=directed, duplicates=duplicates)
-        self._adjacency = built.settled()
+        engine = engine_for(data, device)
+        source = data._adjacency if isinstance(data, Graph) else data
+        how: dict[str, Any] = {"weight": weight, "directed": directed, "duplicates": duplicates}
+        self._hold(engine.run(lambda engine: convert(source, engine, **how)), engine.pinned)
+
+    def _hold(self, adjacency: Adjacency, pinned: bool) -> None:
+        self._adjacency, self._pinned, self._pattern = adjacency.settled(), pinned, None
+        if "torch" in sys.modules:
+            pattern_tensors(self)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return wrap, (self._adjacency, self._pinned)
 
     @classmethod
     @graph_call
@@ -87,12 +100,9 @@ class Graph:
         """
         check_flag("directed", directed)
         check_duplicates(duplicates)
-        built = from_edges(
-            src, dst, weights,
-            directed=bool(directed), nodes=nodes, duplicates=duplicates,
-            placement=Placement.of(device),
-        )  # fmt: skip
-        return wrap(built)
+        engine = Engine.of(device, given=(src, dst, weights, nodes))
+        edges = EdgeColumns(src, dst, weights, nodes)
+        return build(engine, lambda engine: edges.assemble(engine, bool(directed), duplicates))
 
     @property
     def num_nodes(self) -> int:
@@ -120,19 +130,26 @@ class Graph:
 
     @property
     def device(self) -> torch.device:
-        return self._adjacency.device
+        import torch
+
+        return torch.device(self._adjacency.device)
 
     @property
     @graph_call
     def T(self) -> Graph:
         """The graph with every edge reversed."""
-        return wrap(self._adjacency.reversed()) if self.directed else self
+        if not self.directed:
+            return self
+        return build(engine_for(self), lambda engine: _placed(self, engine).reversed())
 
     @graph_call
     def to(self, device: torch.device | str | int) -> Graph:
         """The same graph on `device`."""
-        target = resolve_device(device)
-        return self if target == self.device else wrap(self._adjacency.to(target))
+        engine_for(self)
+        if (target := resolve_device(device)) != self._adjacency.device:
+            return wrap(self._adjacency.to(target), pinned=True)
+        self._pinned = True
+        return self
 
     @public_call
     def prepare(self) -> Graph:
@@ -140,7 +157,7 @@ class Graph:
 
         Later results may round differently from earlier ones, and have the same error bounds.
         """
-        from trigraph.algorithms.preparing import prepare
+        from trigraph.algorithms.prepare import prepare
 
         prepare(self._adjacency)
         return self
@@ -152,30 +169,23 @@ class Graph:
         A tensor gives a tensor on its own device, and anything else a NumPy array. The result has
         the floating-point type of `x`, or float64 for integers. It carries gradients.
         """
-        if isinstance(x, Tensor):
-            return self._multiply(x.to(self.device)).to(x.device)
-        if hasattr(x, "toarray"):
+        engine = engine_for(self, given=[x])
+        if arrays.is_tensor(x):
+            if x.is_complex() or x.layout != arrays.library(x).strided:
+                raise TypeError(
+                    f"a Graph multiplies real, dense tensors, not {x.dtype} in {x.layout}"
+                )
+        elif hasattr(x, "toarray"):
             raise TypeError("a Graph multiplies dense arrays; for a sparse x, use G.to_scipy() @ x")
-        dense = np.asarray(x)
-        if dense.dtype.kind not in "biuf":
-            raise TypeError(f"a Graph multiplies arrays of real numbers, not of {dense.dtype}")
-        if dense.dtype not in (np.float16, np.float32):
-            dense = dense.astype(np.float64, copy=False)
-        return self._multiply(share(dense).reshape(dense.shape).to(self.device)).numpy(force=True)
-
-    def _multiply(self, x: Tensor) -> Tensor:
-        csr = self._adjacency.csr
-        if x.ndim not in (1, 2) or x.shape[0] != csr.num_cols:
+        elif (x := np.asarray(x)).dtype.kind not in "biuf":
+            raise TypeError(f"a Graph multiplies arrays of real numbers, not of {x.dtype}")
+        else:
+            x = arrays.shared(x if x.dtype in (np.float16, np.float32) else np.asarray(x, float))
+        if x.ndim not in (1, 2) or x.shape[0] != self.num_nodes:
             raise ValueError(
-                f"cannot multiply a graph of {csr.num_cols} nodes by the shape {tuple(x.shape)}"
+                f"cannot multiply a graph of {self.num_nodes} nodes by the shape {tuple(x.shape)}"
             )
-        if x.is_complex() or x.layout != torch.strided:
-            raise TypeError(f"a Graph multiplies real, dense tensors, not {x.dtype} in {x.layout}")
-        result_type = x.dtype if x.is_floating_point() else torch.float64
-        x = x.to(torch.promote_types(result_type, torch.float32))
-        backend = choose_backend(None, csr.device, csr.work * x[:1].numel())
-        symmetric = not self.directed
-        return differentiable_product(csr, x, backend, HUB_THRESHOLD, symmetric).to(result_type)
+        return engine.run(lambda engine: _multiply(_placed(self, engine), x, engine))
 
     @public_call
     def to_scipy(self) -> Any:
@@ -203,38 +213,87 @@ class Graph:
         kind = "directed" if self.directed else "undirected"
         weights = "weighted" if self.weighted else "unweighted"
         size = f"{self.num_nodes:,} nodes, {self.num_edges:,} edges"
-        return f"<Graph: {size}, {kind}, {weights}, on {self.device}>"
+        return f"<Graph: {size}, {kind}, {weights}, on {self._adjacency.device}>"
 
 
-def wrap(adjacency: Adjacency) -> Graph:
+def _multiply(graph: Adjacency, x: Array, engine: Engine) -> Array:
+    result_type = x.dtype if arrays.is_float(x.dtype) else "float64"
+    wide = arrays.cast(x, "float32" if x.itemsize < 8 and arrays.is_float(x.dtype) else "float64")
+    backend = engine.backend_for(graph.csr, x.shape[1] if x.ndim == 2 else 1)
+    csr = backend.adopt(graph.csr)
+    if not arrays.is_tensor(x):
+        product = backend.multiply(csr, arrays.beside(wide, csr.indptr))
+        return arrays.cast(arrays.to_numpy(product), result_type)
+    from trigraph.kernels.autograd import differentiable_product
+
+    product = differentiable_product(csr, wide.to(csr.device), backend, not graph.directed)
+    return arrays.cast(product, result_type).to(x.device)
+
+
+def wrap(adjacency: Adjacency, pinned: bool = False) -> Graph:
     """A `Graph` over an adjacency that is valid and that nobody will change."""
     graph = Graph.__new__(Graph)
-    graph._adjacency, graph._pinned = adjacency.settled(), False
+    graph._hold(adjacency, pinned)
     return graph
 
 
-def unwrap(
-    data: Any,
-    *,
-    weight: Hashable | None,
-    device: DeviceLike,
-    backend: str | None,
-    borrow: bool = True,
-) -> tuple[Adjacency, Backend]:
-    """The boundary of every algorithm: its input as an adjacency, and the backend to run on.
+def build(engine: Engine, make: Callable[[Engine], Adjacency]) -> Graph:
+    """The `Graph` that `make` gives. It remembers whether its device was asked for."""
+    return wrap(engine.run(make), engine.pinned)
 
-    The adjacency may share the caller's arrays. Pass `borrow=False` if the result will keep them.
+
+def pattern_tensors(graph: Graph) -> None:
+    """Set `graph._pattern` to its offsets and indices as tensors, for `torch.compile` to trace."""
+    csr = graph._adjacency.csr.as_tensors()
+    graph._pattern = csr.indptr, csr.indices
+
+
+def engine_for(
+    data: Any,
+    device: DeviceLike = None,
+    backend: str | None = None,
+    hub_threshold: int | None = None,
+    given: Sequence[Any] = (),
+) -> Engine:
+    """The engine for a call on the graph `data`, with any other arguments that may be tensors."""
+    engine = Engine.of(device, backend, hub_threshold, (data, *given))
+    return (
+        engine.reaching(data._adjacency.device, data._pinned) if isinstance(data, Graph) else engine
+    )
+
+
+def _placed(graph: Graph, engine: Engine) -> Adjacency:
+    home = graph._adjacency
+    return home.kept_on(engine.place(0, home.device))
+
+
+def unwrap(data: Any, engine: Engine, weight: Hashable | None, borrow: bool = True) -> Adjacency:
+    """Any input as an adjacency on the engine's device.
+
+    It may share the caller's arrays. Pass `borrow=False` if the result will keep them.
     """
-    placement = Placement.of(device, backend)
     if isinstance(data, Graph):
-        adjacency = home = data._adjacency
-        target = placement.choose(0, home.device)
-        if target != home.device:
-            move = partial(home.to, target)
-            # A kept copy would lose the weights' autograd history.
-            adjacency = (
-                home.copies.get(target, target, move) if home.csr.tracked is None else move()
-            )
-    else:
-        adjacency = convert(data, placement, weight=weight, borrow=borrow)
-    return adjacency, choose_backend(backend, adjacency.device, adjacency.csr.work)
+        return _placed(data, engine)
+    return convert(data, engine, weight=weight, borrow=borrow)
+
+
+def run_on(
+    data: Any,
+    engine: Engine,
+    weight: Hashable | None,
+    body: Callable[[Adjacency, Backend], R],
+    *,
+    borrow: bool = True,
+    columns: int = 1,
+) -> R:
+    """The boundary of every algorithm: `body` gets the graph and a backend that takes its arrays.
+
+    `columns` is how many vectors it will sweep. It may run twice: see `Engine.run`.
+    """
+
+    def attempt(engine: Engine) -> R:
+        graph = unwrap(data, engine, weight, borrow)
+        backend = engine.backend_for(graph.csr, columns)
+        return body(graph.adopted(backend), backend)
+
+    return engine.run(attempt)

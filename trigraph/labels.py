@@ -9,10 +9,10 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import torch
-from torch import Tensor
 
-from trigraph.kernels.pickling import portable
+from trigraph.kernels import arrays
+from trigraph.kernels.arrays import Array
+from trigraph.pickling import portable
 
 MISSING = -1
 
@@ -35,7 +35,7 @@ class Labels(Sequence[Any]):
     def find_all(self, labels: Iterable[Any]) -> np.ndarray:
         return np.fromiter(map(self.find, labels), np.int64)
 
-    def moved(self, device: torch.device) -> Labels:
+    def moved(self, device: str) -> Labels:
         """The same labels, holding no memory on any GPU but `device`."""
         return self
 
@@ -54,7 +54,7 @@ class Labels(Sequence[Any]):
         if isinstance(index, slice):
             return self.take(np.arange(*index.indices(len(self))))
         if np.ndim(index):
-            rows = index.cpu().numpy() if isinstance(index, Tensor) else np.asarray(index)
+            rows = arrays.to_numpy(index) if arrays.is_tensor(index) else np.asarray(index)
             return self.take(np.arange(len(self))[rows if rows.size else []])
         return self.take(np.array([range(len(self))[index]]))[0]
 
@@ -108,16 +108,16 @@ class RangeLabels(Labels):
 class IntLabels(Labels):
     """int64 labels in any order. They stay on their device until one is looked up."""
 
-    def __init__(self, ids: Tensor) -> None:
-        self.ids = ids
+    def __init__(self, ids: Array) -> None:
+        self.ids = arrays.native(ids)
 
     def __len__(self) -> int:
         return self.ids.shape[0]
 
     def take(self, rows: np.ndarray) -> list[Any]:
-        if self.ids.is_cpu or "_host" in vars(self) or len(rows) == 1:
+        if isinstance(self.ids, np.ndarray) or "_host" in vars(self) or len(rows) == 1:
             return self._host[rows].tolist()
-        return self.ids[torch.from_numpy(rows).to(self.ids.device)].tolist()
+        return self.ids[arrays.beside(rows, self.ids)].tolist()
 
     def find(self, label: Any) -> int:
         number = _as_int64(label)
@@ -132,15 +132,19 @@ class IntLabels(Labels):
     def to_array(self) -> np.ndarray:
         return self._host.copy()
 
-    def moved(self, device: torch.device) -> Labels:
-        return self if self.ids.is_cpu else IntLabels(self.ids.to(device))
+    def moved(self, device: str) -> Labels:
+        return (
+            self
+            if isinstance(self.ids, np.ndarray)
+            else IntLabels(arrays.to_device(self.ids, device))
+        )
 
     def __reduce__(self) -> tuple[Any, ...]:
         return IntLabels, (self.ids,)
 
     @cached_property
     def _host(self) -> np.ndarray:
-        return self.ids.cpu().numpy()
+        return arrays.to_numpy(self.ids)
 
     @cached_property
     def _sorted(self) -> tuple[np.ndarray, np.ndarray | None]:

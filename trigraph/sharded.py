@@ -7,7 +7,7 @@ from collections.abc import Hashable
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from trigraph.scores import Scores
+    from trigraph.results.scores import Scores
 
 
 class RankLostError(RuntimeError):

@@ -18,7 +18,7 @@ import trigraph as tg
 from benchmarks import graphs
 from benchmarks.report import Ratio, Table
 from benchmarks.timing import once, peak_gpu_bytes, queued
-from trigraph.algorithms import attention_plan
+from trigraph.algorithms.attention import plan as attention_plan
 
 NEEDS_GPU = True
 

@@ -7,13 +7,11 @@ from typing import Any
 
 import numba
 import numpy as np
-import torch
 from llvmlite import ir
 from numba.core import cgutils
 from numba.extending import intrinsic
-from torch import Tensor
 
-_UNSIGNED = {torch.int32: np.uint32, torch.int64: np.uint64}
+_UNSIGNED = {4: np.uint32, 8: np.uint64}
 
 
 def jit(function: Callable[..., Any]) -> Any:
@@ -29,14 +27,17 @@ def jit(function: Callable[..., Any]) -> Any:
         return numba.njit(function, nogil=True, error_model="numpy")
 
 
-def array(tensor: Tensor | None) -> Any:
-    """The NumPy view of a tensor, or None."""
-    return None if tensor is None else tensor.detach().numpy()
+def read_only(array: np.ndarray | None) -> Any:
+    """A view that cannot be written. numba would compile once for each kind, if it met both."""
+    if array is not None and array.flags.writeable:
+        array = array.view()
+        array.flags.writeable = False
+    return array
 
 
-def unsigned(tensor: Tensor) -> np.ndarray:
-    """An unsigned view of indices, which spares numba its test for negative ones at each use."""
-    return tensor.numpy().view(_UNSIGNED[tensor.dtype])
+def unsigned(indices: np.ndarray) -> np.ndarray:
+    """A read-only unsigned view, which spares numba its test for negative indices at each use."""
+    return read_only(indices.view(_UNSIGNED[indices.itemsize]))
 
 
 @intrinsic

@@ -1,71 +1,57 @@
 """Operations on each row of a CSR matrix, on the CPU.
 
-A thread owns a run of rows, or of hub tiles, and goes through each from start to end. Nothing
-crosses threads but what hub tiles shrink to, which torch combines. No result depends on the cuts.
+A thread owns a run of rows, and goes through each from start to end. Nothing crosses threads.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-import torch
-from numpy import uint64
-from torch import Tensor
 
-from trigraph.kernels.cpu.jit import array, jit, unsigned
+from trigraph.kernels import arrays, segments
+from trigraph.kernels.cpu.jit import jit, read_only
+from trigraph.kernels.cpu.rows import RowRuns, by_runs
 from trigraph.kernels.cpu.selection import select
-from trigraph.kernels.cpu.threads import GRAIN, run_parts, threads_for
-from trigraph.kernels.row_terms import Ranking, RowGroup, accumulator, counted, identity
-from trigraph.kernels.triage import Triage
+from trigraph.kernels.row_terms import Ranking, accumulator
+from trigraph.kernels.triage import Method
 
-ROW_COST = 8  # A row costs as much as this many entries, mostly for its mispredicted end.
+LARGEST_K = 512  # Above it, two sorts beat the selection kernel.
+RUN = 4096  # A long row is summed in runs of this many entries, which keeps its rounding small.
 
 _NORMS = {"l1": 0, "l2": 1, "linf": 2, "softmax": 3}
 _L1, _L2, _LINF, _SOFTMAX = _NORMS.values()
+_POINTERS = "start[row] .. end[row], in order"
 
 
 @jit
 def _fold(
-    starts: np.ndarray,
-    ends: np.ndarray,
-    longest: int,
-    values: np.ndarray,
-    adding: bool,
-    first: Any,
-    out: np.ndarray,
+    indptr: np.ndarray, values: np.ndarray, adding: bool, first: Any, out: np.ndarray
 ) -> None:
-    for i in range(len(starts)):
-        if ends[i] - starts[i] > uint64(longest):
-            continue
-        total = first
-        if adding:
-            for entry in range(starts[i], ends[i]):
-                total += values[entry]
-        else:
-            for entry in range(starts[i], ends[i]):
-                if values[entry] > total or values[entry] != values[entry]:
-                    total = values[entry]
+    for i in range(len(out)):
+        start, end, total = indptr[i], indptr[i + 1], first
+        while start < end:
+            stop, run = min(start + np.uint64(RUN), end), first
+            if adding:
+                for entry in range(start, stop):
+                    run += values[entry]
+                total += run
+            else:
+                for entry in range(start, stop):
+                    if values[entry] > total or values[entry] != values[entry]:
+                        total = values[entry]
+            start = stop
         out[i] = total
 
 
 @jit
 def _scan(
-    starts: np.ndarray,
-    ends: np.ndarray,
-    longest: int,
-    values: np.ndarray,
-    adding: bool,
-    carries: np.ndarray,
-    out: np.ndarray,
+    indptr: np.ndarray, values: np.ndarray, adding: bool, first: Any, out: np.ndarray
 ) -> None:
-    for i in range(len(starts)):
-        if ends[i] - starts[i] > uint64(longest):
-            continue
-        total = carries[i]
-        for entry in range(starts[i], ends[i]):
+    for i in range(len(indptr) - 1):
+        total = first
+        for entry in range(indptr[i], indptr[i + 1]):
             if adding:
                 total += values[entry]
             elif values[entry] > total or values[entry] != values[entry]:
@@ -74,44 +60,30 @@ def _scan(
 
 
 @jit
-def _normalize(
-    starts: np.ndarray,
-    ends: np.ndarray,
-    longest: int,
-    values: np.ndarray,
-    norm: int,
-    peaks: np.ndarray,
-    totals: np.ndarray,
-    out: np.ndarray,
-) -> None:
-    """An empty `out` means only measure, and empty `totals` measure and scale. Else scale."""
-    for i in range(len(starts)):
-        start, end = starts[i], ends[i]
-        if start == end or end - start > uint64(longest):
-            continue
-        peak, total = -math.inf, 0.0
-        if len(totals) and len(out):
-            peak, total = peaks[i], totals[i]
-        elif norm == _L1:
+def _normalize(indptr: np.ndarray, values: np.ndarray, norm: int, out: np.ndarray) -> None:
+    for i in range(len(indptr) - 1):
+        start, end = indptr[i], indptr[i + 1]
+        peak, total, at = -math.inf, 0.0, start
+        if norm == _SOFTMAX:
             for entry in range(start, end):
-                total += abs(values[entry])
-        elif norm == _L2:
-            for entry in range(start, end):
-                total += np.float64(values[entry]) * values[entry]
-        elif norm == _LINF:
-            for entry in range(start, end):
-                total = max(total, abs(values[entry]))
-        else:
-            for entry in range(start, end):
-                value = np.float64(values[entry])
-                if value > peak:
-                    peak, total = value, total * math.exp(peak - value)
-                if value != -math.inf:
-                    total += math.exp(value - peak)
+                peak = max(peak, np.float64(values[entry]))
+        while at < end:
+            stop, run = min(at + np.uint64(RUN), end), 0.0
+            if norm == _L1:
+                for entry in range(at, stop):
+                    run += abs(values[entry])
+            elif norm == _L2:
+                for entry in range(at, stop):
+                    run += np.float64(values[entry]) * values[entry]
+            elif norm == _LINF:
+                for entry in range(at, stop):
+                    total = max(total, abs(values[entry]))
+            else:
+                for entry in range(at, stop):
+                    run += math.exp(values[entry] - peak)
+            total, at = total + run, stop
 
-        if not len(out):
-            peaks[i], totals[i] = peak, total
-        elif norm == _SOFTMAX:
+        if norm == _SOFTMAX:
             for entry in range(start, end):
                 out[entry] = math.exp(values[entry] - peak) / total
         else:
@@ -120,73 +92,50 @@ def _normalize(
                 out[entry] = values[entry] / total
 
 
-def _first(op: str, values: Tensor) -> Any:
-    """The identity of `op`, as a NumPy scalar of the accumulator's type."""
-    dtype = accumulator(op, values.dtype)
-    return torch.tensor(identity(op, dtype), dtype=dtype).numpy()[()]
+def _inputs(values: np.ndarray, op: str) -> tuple[np.ndarray, bool, Any]:
+    """With the identity of `op`, as a scalar of the accumulator's type."""
+    dtype = np.dtype(accumulator(op, values.dtype))
+    return read_only(values), op == "sum", dtype.type(arrays.identity(op, dtype))
 
 
-class Ranges:
-    """See `triage.Ranges`."""
+class Segments(segments.Segments):
+    def __init__(self, indptr: np.ndarray) -> None:
+        super().__init__(indptr)
+        self._run = RowRuns(indptr).run
 
-    def __init__(self, starts: Tensor, ends: Tensor, longest: int) -> None:
-        self._starts, self._ends, self._longest = unsigned(starts), unsigned(ends), longest
-        lengths = ends.numpy() - starts.numpy()
-        hubs = np.flatnonzero(lengths > longest)
-        lengths[hubs] = 0
-        self._rows, self._entries = len(lengths) - len(hubs), int(lengths.sum())
-        self._work = self._entries + ROW_COST * len(lengths)
-        # Where the work may be cut: about every GRAIN entries.
-        lengths += ROW_COST
-        marks = np.searchsorted(lengths.cumsum(out=lengths), np.arange(GRAIN, self._work, GRAIN))
-        self._marks = [0, *marks.tolist(), len(lengths)]
+    def reduce(self, values: np.ndarray, op: str, dtype: Any) -> np.ndarray:
+        inputs, out = _inputs(values, op), np.empty(self._count, dtype)
+        self._run(lambda offsets, rows: _fold(offsets, *inputs, out[rows]))
+        return out
 
-    def groups(self, selecting: bool) -> list[RowGroup]:
-        owner = f"a run of whole rows, on one of {counted(threads_for(self._work), 'thread')}"
-        tile = "start[row] .. end[row], in order"
-        return [RowGroup(0, self._longest, self._rows, self._entries, owner, tile)]
+    def normalize(self, values: np.ndarray, norm: str) -> np.ndarray:
+        inputs, out = (read_only(values), _NORMS[norm]), np.empty_like(values)
+        self._run(lambda offsets, _: _normalize(offsets, *inputs, out))
+        return out
 
-    def _run(self, kernel: Callable[..., None], arguments: Callable[[slice], tuple]) -> None:
-        threads, pieces = threads_for(self._work), len(self._marks) - 1
-        # Several parts a thread let the others make up for one that is held up.
-        parts = threads * min(max(pieces // (threads * 8), 1), 8)
+    def cumsum(self, values: np.ndarray, dtype: Any) -> np.ndarray:
+        return self.scan(values, "sum", dtype)
 
-        def run(part: int) -> None:
-            share = slice(*(self._marks[pieces * p // parts] for p in (part, part + 1)))
-            kernel(self._starts[share], self._ends[share], self._longest, *arguments(share))
+    def scan(self, values: np.ndarray, op: str, dtype: Any) -> np.ndarray:
+        inputs, out = _inputs(values, op), np.empty(len(values), dtype)
+        self._run(lambda offsets, _: _scan(offsets, *inputs, out))
+        return out
 
-        run_parts(run, parts, threads)
-
-    def reduce(self, values: Tensor, op: str, out: Tensor) -> None:
-        inputs, result = (array(values), op == "sum", _first(op, values)), array(out)
-        self._run(_fold, lambda share: (*inputs, result[share]))
-
-    def measure(self, values: Tensor, norm: str, sizes: Tensor) -> None:
-        self.normalize(values, norm, values.new_empty(0), sizes)
-
-    def normalize(self, values: Tensor, norm: str, out: Tensor, sizes: Tensor | None) -> None:
-        peaks, totals = np.empty((2, 0)) if sizes is None else array(sizes)
-        inputs, result = (array(values), _NORMS[norm]), array(out)
-        self._run(_normalize, lambda share: (*inputs, peaks[share], totals[share], result))
-
-    def cumsum(self, values: Tensor, out: Tensor, carries: Tensor | None) -> None:
-        self.scan(values, "sum", out, carries)
-
-    def scan(self, values: Tensor, op: str, out: Tensor, carries: Tensor | None) -> None:
-        first = array(carries)
-        first = np.full(len(self._starts), _first(op, values)) if first is None else first
-        inputs, result = (array(values), op == "sum"), array(out)
-        self._run(_scan, lambda share: (*inputs, first[share], result))
-
-    def topk(self, ranking: Ranking, best: Tensor, found: Tensor) -> None:
-        columns, values, places = array(ranking.columns), array(best), array(found)
+    def topk(self, ranking: Ranking) -> tuple[np.ndarray, np.ndarray]:
+        if ranking.k > LARGEST_K:
+            return super().topk(ranking)
+        best, found = ranking.allocate(self._count, self._indptr)
+        columns, pad = read_only(ranking.columns), best.dtype.type(ranking.pad)
         through = columns if ranking.by_column else None
-        pad = values.dtype.type(ranking.pad)
-        inputs = array(ranking.values), through, columns, ranking.largest, pad
-        self._run(select, lambda share: (*inputs, values[share], places[share]))
+        inputs = read_only(ranking.values), through, columns, ranking.largest, pad
+        if ranking.k:
+            self._run(lambda offsets, rows: select(offsets, *inputs, best[rows], found[rows]))
+        return best, found
 
+    def _methods(self, primitive: str, finish: str) -> list[Method]:
+        return by_runs(_POINTERS, primitive)
 
-class Segments(Triage):
-    ranges = tile_ranges = Ranges
-    hub_tile = 4096
-    largest_k = 512
+    def _topk_methods(self, k: int) -> list[Method]:
+        if k > LARGEST_K:
+            return self._sorting(LARGEST_K)
+        return by_runs(_POINTERS, f"insertion among the {k} best so far")

@@ -19,9 +19,7 @@ def _beats(value: Any, other: Any, largest: bool) -> bool:
 
 @jit
 def select(
-    starts: np.ndarray,
-    ends: np.ndarray,
-    longest: int,
+    indptr: np.ndarray,
     values: Any,
     through: Any,
     columns: Any,
@@ -32,10 +30,8 @@ def select(
 ) -> None:
     """An entry's value is `values[through[entry]]`, or `values[entry]`, or 1."""
     k, one = uint64(best.shape[1]), uint64(1)
-    for i in range(len(starts)):
-        start, end = starts[i], ends[i]
-        if end - start > uint64(longest):
-            continue
+    for i in range(len(best)):
+        start, end = indptr[i], indptr[i + 1]
         if values is None:
             end = min(end, start + k)
         held, worst = uint64(0), pad

@@ -1,4 +1,4 @@
-"""CSR times an (n, k) block on the CPU, with the rows and hub tiles shared out as in `spmv`."""
+"""CSR times an (n, k) block on the CPU, with the rows shared out as in `spmv`."""
 
 from __future__ import annotations
 
@@ -15,22 +15,13 @@ LOOKAHEAD = 16
 
 
 @jit
-def _sum_block_ranges(
-    starts: np.ndarray,
-    ends: np.ndarray,
-    indices: np.ndarray,
-    values: Any,
-    x: np.ndarray,
-    out: np.ndarray,
-    longest: int,
+def _sum_block_rows(
+    indptr: np.ndarray, indices: np.ndarray, values: Any, x: np.ndarray, out: np.ndarray
 ) -> None:
-    """Sum each range of entries, but give 0 for those with more than `longest`."""
     k, flat, last = uint64(x.shape[1]), x.reshape(-1), uint64(max(len(indices) - 1, 0))
     run, total, lost = np.empty(k), np.empty(k), np.empty(k)
     for i in range(len(out)):
-        start, end = starts[i], ends[i]
-        if end - start > uint64(longest):
-            end = start
+        start, end = indptr[i], indptr[i + 1]
         is_long = end - start > uint64(RUN)
         if is_long:
             total[:] = 0.0
@@ -75,7 +66,7 @@ def _sum_block_ranges(
             out[i, j] = run[j]
 
 
-class Product(spmv.Product):
-    """The plan for multiplying blocks by one pattern. See `fallback.spmm.Product`."""
+class Plan(spmv.Plan):
+    """The same for an `x` and an `out` of k > 1 columns."""
 
-    _kernel = staticmethod(_sum_block_ranges)
+    _kernel = staticmethod(_sum_block_rows)

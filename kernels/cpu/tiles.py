@@ -3,26 +3,23 @@
 The entries are regrouped into square tiles, which costs less than a transposition. A thread owns
 *stripes*: runs of tiles that add into the same piece of the result. That piece stays in the cache,
 x is read in rising order, and no loop ends with a row, so no branch is mispredicted. Nothing
-crosses threads, and torch adds the partial sums of hubs. No result depends on the thread count.
+crosses threads, and no result depends on their number.
 """
 
 from __future__ import annotations
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
-import torch
 from numpy import float64, uint32, uint64
-from torch import Tensor
 
-from trigraph.kernels import memory
-from trigraph.kernels.cpu.jit import array, claim, jit, prefetch, unsigned
-from trigraph.kernels.cpu.threads import run_shared
+from trigraph.kernels import arrays
+from trigraph.kernels.cpu.jit import claim, jit, prefetch, read_only, unsigned
 from trigraph.kernels.csr import Csr
-from trigraph.kernels.fallback.sums import HubSum
-from trigraph.kernels.plan import Hubs
-
-HUB_PARTS = 16  # A hub leaves this many partial sums, each from a run of its stripe's tiles.
+from trigraph.kernels.product import ROUGH_DEPTH
+from trigraph.kernels.threads import run_shared
+from trigraph.kernels.triage import LOCAL, Method
 
 
 def _side_bits(n: int) -> int:
@@ -110,106 +107,91 @@ def _add_up(
     tickets: np.ndarray,
     offsets: np.ndarray,
     keys: np.ndarray,
-    bits: int,
-    hubs: np.ndarray,
-    hub_starts: np.ndarray,
     values: Any,
+    bits: int,
+    compensated: bool,
     x: np.ndarray,
     out: np.ndarray,
-    partials: np.ndarray,
 ) -> None:
-    """Sum each stripe in float64, and with compensation if `out` is float64."""
-    stripes, exact = len(hub_starts) - 1, out.itemsize == 8
-    sums = np.empty((2 if exact else 1) << bits)
+    """Sum each stripe in float64."""
+    stripes, sums = -(-len(out) >> bits), np.empty((2 if compensated else 1) << bits)
     while True:
         stripe = claim(tickets)
         if stripe >= stripes:
             return
         sums[:] = 0.0
-        for part in range(HUB_PARTS):
-            for band in range(stripes * part // HUB_PARTS, stripes * (part + 1) // HUB_PARTS):
-                tile, base = stripe * stripes + band, uint64(band << bits)
-                for entry in range(offsets[tile], offsets[tile + 1]):
-                    key = keys[entry]
-                    term, place = float64(x[base + (key >> uint64(16))]), uint64(np.uint16(key))
-                    if values is not None:
-                        term *= values[entry]
-                    if exact:
-                        before = sums[place + place]
-                        summed = before + term
-                        added = summed - before
-                        lost = (before - (summed - added)) + (term - added)
-                        sums[place + place] = summed
-                        sums[place + place + uint64(1)] += lost
-                    else:
-                        sums[place] += term
-            for hub in range(hub_starts[stripe], hub_starts[stripe + 1]):
-                at = hubs[hub] - (stripe << bits)
-                if exact:
-                    partials[hub, part] = sums[2 * at] + sums[2 * at + 1]
-                    sums[2 * at] = sums[2 * at + 1] = 0.0
+        for band in range(stripes):
+            tile, base = stripe * stripes + band, uint64(band << bits)
+            for entry in range(offsets[tile], offsets[tile + 1]):
+                key = keys[entry]
+                term, place = float64(x[base + (key >> uint64(16))]), uint64(np.uint16(key))
+                if values is not None:
+                    term *= values[entry]
+                if compensated:
+                    before = sums[place + place]
+                    summed = before + term
+                    added = summed - before
+                    lost = (before - (summed - added)) + (term - added)
+                    sums[place + place] = summed
+                    sums[place + place + uint64(1)] += lost
                 else:
-                    partials[hub, part], sums[at] = sums[at], 0.0
+                    sums[place] += term
         result = out[stripe << bits : (stripe + 1) << bits]
         for i in range(len(result)):
-            result[i] = sums[2 * i] + sums[2 * i + 1] if exact else sums[i]
+            result[i] = sums[2 * i] + sums[2 * i + 1] if compensated else sums[i]
 
 
-class Tiled(Csr):
-    """The transpose of a square matrix, in the form that only `Product` reads.
+class Tiled:
+    """The entries of a square matrix, tile after tile and stripe after stripe."""
 
-    `indptr` has one range for each tile, stripe after stripe, and `indices` holds the keys.
-    """
+    def __init__(self, csr: Csr) -> None:
+        self.n, self.nnz = csr.num_rows, csr.nnz
+        self.bits, self.work = _side_bits(self.n), self.nnz + self.n
+        stripes, inputs = -(-self.n >> self.bits), (unsigned(csr.indptr), unsigned(csr.indices))
+        counts = np.empty((stripes, stripes), np.int64)
+        run_shared(_count, self.work, *inputs, self.bits, counts)
+        self.offsets = unsigned(np.append(0, counts.T.cumsum()))
+        self.keys = np.empty(csr.nnz, uint32)
+        self.values = None if csr.values is None else np.empty_like(csr.values)
+        outputs = self.offsets, self.keys, self.values
+        run_shared(_scatter, self.work, *inputs, read_only(csr.values), self.bits, *outputs)
 
-    @property
-    def num_rows(self) -> int:
-        return self.num_cols
+    def lengths(self) -> np.ndarray:
+        """The number of entries in each column."""
+        lengths = np.empty(self.n, np.int32)
+        run_shared(_lengths, self.work, self.offsets, self.keys, self.bits, lengths)
+        return lengths
 
-
-def transpose(csr: Csr) -> Tiled:
-    n, bits = csr.num_rows, _side_bits(csr.num_rows)
-    stripes, work = -(-n >> bits), csr.nnz + n
-    inputs = unsigned(csr.indptr), unsigned(csr.indices)
-    counts = np.empty((stripes, stripes), np.int64)
-    run_shared(_count, work, *inputs, bits, counts)
-    tiled = Tiled(
-        torch.from_numpy(np.append(0, counts.T.cumsum())),
-        memory.empty(csr.nnz, torch.int32, csr.device),
-        None if csr.values is None else memory.empty(csr.nnz, csr.values.dtype, csr.device),
-        n,
-    )
-    outputs = unsigned(tiled.indptr), unsigned(tiled.indices), array(tiled.values)
-    run_shared(_scatter, work, *inputs, array(csr.values), bits, *outputs)
-    return tiled
+    @cached_property
+    def narrow_values(self) -> np.ndarray | None:
+        return None if self.values is None else arrays.copy(self.values, "float32")
 
 
 class Product:
-    """As `fallback.spmv.Product`, for finite terms. `x` is required. `depth` is for float64."""
+    """See `product.Product`. The terms must be finite. A `precise` one adds with compensation."""
 
-    def __init__(self, tiled: Tiled, threshold: int) -> None:
-        n, bits = tiled.num_rows, _side_bits(tiled.num_rows)
-        self.side, self._work = 1 << bits, tiled.nnz + n
-        offsets, keys = unsigned(tiled.indptr), unsigned(tiled.indices)
-        lengths = np.empty(n, uint32)
-        run_shared(_lengths, self._work, offsets, keys, bits, lengths)
-        longest = int(lengths.max(initial=0))
-        hubs = np.flatnonzero(lengths > min(threshold, longest))
-        hub_starts = hubs.searchsorted(np.arange(0, n + self.side, self.side))
-        self._plan = offsets, keys, bits, hubs, hub_starts
-
-        # A hub's entries are not side by side, so its range gives only their number.
-        sizes = lengths[hubs].astype(np.int64)
-        rows, starts, ends = map(torch.from_numpy, (hubs, 0 * sizes, sizes))
-        self.hubs = Hubs(threshold, rows, starts, ends, int(sizes.sum()), longest)
+    def __init__(self, tiled: Tiled, precise: bool) -> None:
+        self._tiled, self.lengths = tiled, tiled.lengths
+        longest = min(tiled.n, tiled.nnz)
+        self._compensated = precise or longest > ROUGH_DEPTH
         # A compensated sum of k terms is off by at most u + (k u)^2 of their size, u being 2^-53.
-        self.depth = 2 + (longest * longest >> 52)
-        self._hub_sum = None
-        if len(hubs):
-            self._hub_sum = HubSum(rows, torch.arange(len(hubs) + 1) * HUB_PARTS)
-            self.depth += self._hub_sum.depth
+        self.depth = 2 + (longest * longest >> 52) if self._compensated else longest
 
-    def __call__(self, values: Tensor | None, x: Tensor | None, out: Tensor) -> None:
-        partials = np.empty((len(self.hubs), HUB_PARTS))
-        run_shared(_add_up, self._work, *self._plan, array(values), array(x), array(out), partials)
-        if self._hub_sum is not None:
-            self._hub_sum.add_to(out, torch.from_numpy(partials.reshape(-1)))
+    def __call__(self, x: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
+        tiled, out = self._tiled, np.empty_like(x) if out is None else out
+        values = tiled.values
+        if values is not None and values.itemsize > out.itemsize:
+            values = tiled.narrow_values
+        how = tiled.bits, self._compensated and out.itemsize == 8
+        run_shared(_add_up, tiled.work, tiled.offsets, tiled.keys, values, *how, x, out)
+        return out
+
+    def methods(self) -> list[Method]:
+        side = 1 << self._tiled.bits
+        how = (
+            f"the entries regrouped into square tiles, {side:,} nodes a side",
+            f"a stripe of tiles that add into the same {side:,} rows, on one thread",
+            "a tile's keys, each a source and a target within the tile",
+            "additions into sums that stay in the cache",
+        )
+        return [Method(*how, "nothing", "numba", LOCAL)]

@@ -5,13 +5,11 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-import torch
 from numpy import uint64
 
-from trigraph.kernels import memory
-from trigraph.kernels.cpu.jit import array, jit, prefetch, unsigned
-from trigraph.kernels.cpu.threads import balanced_cuts, run_parts, threads_for
+from trigraph.kernels.cpu.jit import jit, prefetch, read_only, unsigned
 from trigraph.kernels.csr import Csr
+from trigraph.kernels.threads import balanced_cuts, run_parts, threads_for
 
 LOOKAHEAD = 24
 
@@ -64,29 +62,24 @@ def _scatter(
 
 
 def transpose(csr: Csr) -> Csr:
-    """See `fallback.transpose.transpose`."""
     # The histograms together are never larger than the indices.
     parts = max(1, min(threads_for(csr.nnz), csr.nnz // max(csr.num_cols, 1)))
     indptr, indices = unsigned(csr.indptr), unsigned(csr.indices)
     cuts = balanced_cuts(lambda row: int(indptr[row]), csr.num_rows, parts)
     cursors = np.empty((parts, csr.num_cols), np.uint32 if csr.nnz < 2**32 else np.uint64)
+    values = None if csr.values is None else np.empty_like(csr.values)
     new = Csr(
-        memory.empty(csr.num_cols + 1, torch.int64, csr.device),
-        memory.empty(csr.nnz, csr.indices.dtype, csr.device),
-        None if csr.values is None else memory.empty(csr.nnz, csr.values.dtype, csr.device),
-        csr.num_rows,
+        np.empty(csr.num_cols + 1, np.int64), np.empty_like(csr.indices), values, csr.num_rows
     )
 
     def count(part: int) -> None:
         _count(indices[indptr[cuts[part]] : indptr[cuts[part + 1]]], cursors[part])
 
     def scatter(part: int) -> None:
-        outputs = unsigned(new.indices), array(new.values)
-        _scatter(
-            indptr, indices, array(csr.values), cursors[part], *outputs, *cuts[part : part + 2]
-        )
+        inputs = indptr, indices, read_only(csr.values), cursors[part]
+        _scatter(*inputs, new.indices, new.values, *cuts[part : part + 2])
 
     run_parts(count, parts, parts)
-    _counts_to_cursors(cursors, array(new.indptr))
+    _counts_to_cursors(cursors, new.indptr)
     run_parts(scatter, parts, parts)
     return new

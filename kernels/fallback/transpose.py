@@ -8,10 +8,8 @@ from itertools import pairwise
 import torch
 from torch import Tensor
 
-from trigraph.kernels import memory
+from trigraph.kernels.arrays import offsets_of
 from trigraph.kernels.csr import Csr
-from trigraph.kernels.fallback.sorting import stable_sort
-from trigraph.kernels.plan import offsets_of
 
 # torch's sort takes 32 bytes an entry while it runs. Sorting in parts takes under half of that,
 # and twice the time.
@@ -21,7 +19,6 @@ LARGEST_PART = 1 << 27
 
 
 def transpose(csr: Csr) -> Csr:
-    """Return the transpose. Its rows are sorted, and repeated entries keep their order."""
     if csr.nnz <= WHOLE_UP_TO:
         with suppress(torch.OutOfMemoryError):
             return _transpose_whole(csr)
@@ -29,7 +26,7 @@ def transpose(csr: Csr) -> Csr:
 
 
 def _transpose_whole(csr: Csr) -> Csr:
-    columns, order = stable_sort(csr.indices, csr.num_cols)
+    columns, order = csr.indices.sort(stable=True)
     indptr = _column_starts(columns, csr.num_cols)
     del columns
     values = None if csr.values is None else csr.values.index_select(0, order)
@@ -37,8 +34,6 @@ def _transpose_whole(csr: Csr) -> Csr:
 
 
 def _column_starts(sorted_columns: Tensor, num_cols: int) -> Tensor:
-    if sorted_columns.is_cpu:
-        return offsets_of(torch.bincount(sorted_columns, minlength=num_cols))
     wanted = torch.arange(num_cols + 1, dtype=sorted_columns.dtype, device=sorted_columns.device)
     return torch.searchsorted(sorted_columns, wanted)
 
@@ -52,12 +47,12 @@ def _transpose_in_parts(csr: Csr, parts: int) -> Csr:
         counts.index_add_(0, csr.indices[start:end], counts.new_ones(1).expand(end - start))
     indptr = offsets_of(counts)
     del counts
-    indices = memory.empty(csr.nnz, csr.indices.dtype, device)
-    values = None if csr.values is None else memory.empty(csr.nnz, csr.values.dtype, device)
+    indices = torch.empty_like(csr.indices)
+    values = None if csr.values is None else torch.empty_like(csr.values)
     cursor = indptr[:-1].clone()
     for start, end in pairwise(cuts):
         part = Csr(csr.indptr.clamp(start, end) - start, csr.indices[start:end], None, csr.num_cols)
-        columns, order = stable_sort(part.indices, csr.num_cols)
+        columns, order = part.indices.sort(stable=True)
         starts = _column_starts(columns, csr.num_cols)
         places = (cursor - starts[:-1]).index_select(0, columns)
         del columns

@@ -12,9 +12,10 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from trigraph.kernels.arrays import offsets_of
 from trigraph.kernels.csr import Csr
 from trigraph.kernels.gpu.carries import Join
-from trigraph.kernels.plan import Hubs, cut_into_tiles, offsets_of
+from trigraph.kernels.triage import Hubs, Tiles
 
 # Below these sizes a direct gather is as fast. Above, the buffer's places need more than 32 bits.
 ENTRIES = range(1 << 22, 2**31 - 2**24)
@@ -107,7 +108,7 @@ def route(csr: Csr, shape: Geometry) -> tuple[Spread, Collect]:
     columns = staged.new_zeros(int(ranges[-1]))
     places = torch.repeat_interleave((homes - starts).int(), lengths)
     columns[places.add_(torch.arange(len(places), dtype=torch.int32, device=csr.device))] = staged
-    work = cut_into_tiles(ranges[:-1], ranges[1:], shape.span)
+    work = Tiles(ranges[:-1], ranges[1:], shape.span)
     spread = Spread(work.owners.int(), work.starts.int(), work.ends.int(), columns)
     return spread, Collect(sizes, _marks(begins), (homes - place).int(), slots)
 

@@ -17,6 +17,7 @@ from trigraph.kernels.csr import Csr
 from trigraph.kernels.gpu import blocked_plan, spmv
 from trigraph.kernels.gpu.launch import aligned_kernel, launch
 from trigraph.kernels.gpu.spmv import count_bits
+from trigraph.kernels.triage import Method
 
 
 @aligned_kernel("columns_ptr", "buffer_ptr")
@@ -107,14 +108,14 @@ def _collect(
         rank += ROWS
 
 
-class Product:
+class Plan:
     """Blocks the products with a float32 vector, and leaves all others to `plain`.
 
-    Triton's scan adds a tile in an order of its own, which `products.FLOAT32_DEPTH` allows for.
+    Triton's scan adds a tile in an order of its own, which `rough_depth` allows for.
     """
 
-    def __init__(self, csr: Csr, plain: spmv.Product, shape: blocked_plan.Geometry) -> None:
-        self.hubs, self.depth = plain.hubs, plain.depth
+    def __init__(self, csr: Csr, plain: spmv.Plan, shape: blocked_plan.Geometry) -> None:
+        self.depth, self.rough_depth = plain.depth, plain.depth + 8 * shape.tile
         self._plain, self.geometry, self._nnz = plain, shape, csr.nnz
         self._spread, self._collect = blocked_plan.route(csr, shape)
         self._ends = blocked_plan.row_ends(csr, plain.hubs, shape)
@@ -138,9 +139,12 @@ class Product:
         )  # fmt: skip
         ends.join(carries, out)
 
-
-def prepared(csr: Csr, plain: spmv.Product) -> Product | spmv.Product:
-    """The fastest plan for a matrix that will be used many times."""
-    if not blocked_plan.pays(csr):
-        return plain
-    return Product(csr, plain, blocked_plan.geometry_for(csr.num_cols))
+    def methods(self) -> list[Method]:
+        columns, entries = self.geometry.columns, self.geometry.tile
+        how = (
+            f"a buffer of copies of x, filled from blocks of {columns:,} columns",
+            f"one tile of {entries:,} entries, whatever their rows",
+            "the tile's runs in the buffer, for a float32 x",
+            "a gather in shared memory, then a segmented scan",
+        )
+        return [Method(*how, *method[4:]) for method in self._plain.methods()]

@@ -7,13 +7,15 @@ cross too many tiles for that, and torch adds them.
 
 from __future__ import annotations
 
+import numpy as np
 import torch
 import triton.language as tl
 from torch import Tensor
 
-from trigraph.kernels.fallback.sums import HubSum
+from trigraph.kernels.arrays import offsets_of
+from trigraph.kernels.fallback.hub_sum import HubSum
 from trigraph.kernels.gpu.launch import batch, kernel, launch
-from trigraph.kernels.plan import Hubs, offsets_of
+from trigraph.kernels.triage import Hubs
 
 BLOCK = 128
 
@@ -58,11 +60,11 @@ class Join:
         self._hub_sum, self.hub_depth = None, 0
         if len(hubs):
             # Hubs are few, and the host plans for them sooner than it could launch the planning.
-            firsts, ends = torch.stack([hubs.starts, hubs.ends]).cpu()
+            firsts, ends = torch.stack([hubs.starts, hubs.ends]).cpu().numpy()
             firsts, lasts = firsts // tile, (ends - 1) // tile
             offsets = offsets_of(lasts - firsts)
-            total, ranges = int(offsets[-1]), torch.stack([firsts - offsets[:-1], lasts - firsts])
-            shifts, counts = ranges.to(rows.device)
+            total, ranges = int(offsets[-1]), np.stack([firsts - offsets[:-1], lasts - firsts])
+            shifts, counts = torch.from_numpy(ranges).to(rows.device)
             self._hub_carries = shifts.repeat_interleave(counts, output_size=total)
             self._hub_carries += torch.arange(total, device=rows.device)
             self._hub_sum = HubSum(hubs.rows, offsets)

@@ -1,4 +1,4 @@
-"""Reductions and scans along dense rows. See `fallback.dense`.
+"""Reductions and scans along dense rows.
 
 Data: a matrix with any strides. A program owns a block of rows, and walks along them a tile at a
 time with a running value for each. When there are too few rows to fill the GPU, they are cut into
@@ -15,12 +15,14 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from trigraph.kernels.fallback import dense as fallback
+from trigraph.kernels import arrays
+from trigraph.kernels.arrays import identity
+from trigraph.kernels.gpu.hubs import Segments
 from trigraph.kernels.gpu.lanes import fold, larger
 from trigraph.kernels.gpu.launch import aligned_kernel, batch, launch
-from trigraph.kernels.gpu.segments import TRITON_TYPES, Segments, in_turn
-from trigraph.kernels.plan import HUB_THRESHOLD, find_hubs
-from trigraph.kernels.row_terms import Ranking, accumulator, identity, result_type, widened
+from trigraph.kernels.gpu.segments import TRITON_TYPES, in_turn
+from trigraph.kernels.row_terms import Ranking, accumulator, widened
+from trigraph.kernels.triage import HUB_THRESHOLD, Hubs
 
 PROGRAMS = 16384  # Rows are cut into parts until there are about this many programs.
 TURNS = 4  # A part is at least this many tiles long.
@@ -196,40 +198,37 @@ def _geometry(
     return blocks * parts, parts, (rows, width, *strides, parts, span), constants
 
 
-def reduce(a: Tensor, op: str, dtype: torch.dtype | None = None) -> Tensor:
-    dtype = dtype or result_type(op, a.dtype)
+def reduce(a: Tensor, op: str, dtype: str) -> Tensor:
     programs, parts, sizes, tile = _geometry(a.shape, a.stride(), a.dtype, op, False, batch(2) > 1)
     if parts == 1:
-        out = a.new_empty(a.shape[0], dtype=dtype)
+        out = arrays.empty(a.shape[0], dtype, a)
     else:
-        out = a.new_empty((a.shape[0], parts), dtype=accumulator(op, a.dtype))
+        out = arrays.empty((a.shape[0], parts), accumulator(op, a.dtype), a)
     launch(_reduce, programs, a, out, *sizes, **tile)
     return out if parts == 1 else reduce(out, op, dtype)
 
 
-def scan(a: Tensor, op: str) -> Tensor:
+def scan(a: Tensor, op: str, dtype: str) -> Tensor:
     programs, parts, sizes, tile = _geometry(a.shape, a.stride(), a.dtype, op, True, batch(2) > 1)
     totals = None
     if parts > 1:
-        totals = a.new_empty((a.shape[0], parts), dtype=accumulator(op, a.dtype))
+        totals = arrays.empty((a.shape[0], parts), accumulator(op, a.dtype), a)
         launch(_reduce, programs, a, totals, *sizes, **tile)
-        totals = scan(totals, op)
-    out = a.new_empty(a.shape, dtype=result_type(op, a.dtype))
+        totals = scan(totals, op, accumulator(op, a.dtype))
+    out = arrays.empty(a.shape, dtype, a)
     launch(_scan, programs, a, totals, out, *sizes, **tile)
     return out
 
 
 def topk(a: Tensor, k: int, largest: bool) -> tuple[Tensor, Tensor]:
     """Dense rows are CSR rows of one length. Very wide ones are hubs, unless there are many."""
-    if k > LARGEST_K:
-        return fallback.topk(a, k, largest)
     (count, width), device = a.shape, a.device
     ranking = Ranking(widened(a).view(-1), k, largest, 0)
     indptr = torch.arange(0, (count + 1) * width, width, device=device)
     if width > HUB_THRESHOLD * max(count // 256, 4):
-        best, positions = Segments(indptr, find_hubs(indptr, HUB_THRESHOLD)).topk(ranking)
+        best, positions = Segments(indptr, Hubs(indptr, HUB_THRESHOLD)).topk(ranking)
     else:
-        best, positions = ranking.allocate(count, device)
+        best, positions = ranking.allocate(count, a)
         lengths = torch.full((count,), width, dtype=torch.int32, device=device)
         in_turn(indptr, lengths, width).topk(ranking, best, positions)
     return best.to(a.dtype), positions

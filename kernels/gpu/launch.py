@@ -10,7 +10,7 @@ from typing import Any
 import torch
 import triton
 
-from trigraph.kernels.backends import interpreting
+from trigraph.kernels.choice import interpreting
 
 # The module and name of every kernel declared, so that tests can tell that none is left out.
 KERNELS: set[tuple[str, str]] = set()

@@ -7,16 +7,20 @@ A replay runs the very same kernels, so it gives the same bits.
 from __future__ import annotations
 
 import gc
-from collections.abc import Callable, Hashable, Iterator, Sequence
-from contextlib import contextmanager
-from functools import partial
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager, suppress
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from trigraph.kernels.gpu import walk
-from trigraph.kernels.walk_vectors import DOTS, WINDOW, Pending, Sweep
+from trigraph.kernels.csr import Csr, per_matrix
+from trigraph.kernels.gpu import vectors
+from trigraph.kernels.product import Planned
+from trigraph.kernels.vectors import WINDOW, Walk
+
+# Above this many entries a pass takes the GPU longer than its launches take the host.
+RECORD_UP_TO = 1 << 27
 
 
 @contextmanager
@@ -35,90 +39,83 @@ def _ready_to_capture(device: torch.device) -> Iterator[None]:
             gc.enable()
 
 
-class RecordedVectors(walk.Vectors):
-    """Serves one call at a time, in float32. Dangling nodes jump.
+class RecordedVectors(vectors.Vectors):
+    """Serves one call at a time. Between calls it holds no matrix, because a matrix holds it."""
 
-    What `sweep` reads must outlive this.
-    """
-
-    _stream: torch.cuda.Stream
-
-    def __init__(
-        self, start: Tensor, out_weight: Tensor, jump: Tensor | float, whole_windows: bool
-    ) -> None:
-        super().__init__(start, torch.float32, out_weight, 0.5, jump, jump)
-        self.whole_windows = whole_windows
-
-    def record(self, sweep: Sweep) -> None:
-        self._give(np.empty((2, 0, 1)))
-        work = self._operations(sweep)
-        for queue in work.values():  # Compiling and planning cannot be recorded.
-            queue()
-        pool = torch.cuda.graph_pool_handle()
-        self._graphs = {name: torch.cuda.CUDAGraph() for name in work}
+    def __init__(self, walk: Walk) -> None:
+        jump = walk.jump if isinstance(walk.jump, float) else walk.jump.clone()
+        super().__init__(walk._replace(jump=jump, sink=jump), 1 / len(walk.out_weight))
+        self._graphs: list[torch.cuda.CUDAGraph] = []
+        self.mix(np.empty((2, 0, 1)))  # Compiling and planning cannot be recorded.
+        self.run(WINDOW, -1.0)
+        graphs, pool = (
+            [torch.cuda.CUDAGraph() for _ in range(WINDOW + 1)],
+            torch.cuda.graph_pool_handle(),
+        )
         with _ready_to_capture(self.result.device):
-            for name, graph in self._graphs.items():
+            for slot, graph in enumerate(graphs):
                 graph.capture_begin(pool, capture_error_mode="thread_local")
                 try:
-                    work[name]()
+                    self._queue_pass(slot) if slot < WINDOW else self._queue_mix()
                 finally:
                     graph.capture_end()
+        self._graphs = graphs
+        del self.walk
 
-    def _operations(self, sweep: Sweep) -> dict[Hashable, Callable[[], None]]:
-        mix, sweep_x, step = (
-            super()._queue_mix,
-            partial(super().sweep_x, sweep),
-            super()._queue_step,
-        )
-
-        def advance(slot: int) -> None:
-            sweep(self.slots[slot - 1], self.fast_sweep)
-            self._queue_advance(slot)
-
-        def window(passes: int) -> None:
-            for queue in mix, sweep_x, step:
-                queue()
-            for slot in range(1, passes):
-                advance(slot)
-
-        work: dict[Hashable, Callable[[], None]] = {"mix": mix, "sweep": sweep_x, "step": step}
-        work |= {("advance", slot): partial(advance, slot) for slot in range(1, WINDOW)}
-        if self.whole_windows:
-            work |= {("window", passes): partial(window, passes) for passes in (1, WINDOW)}
-        return work
-
-    def start_over(self, start: Tensor | float, alpha: float, jump: Tensor | float) -> None:
-        self.alpha, self._stream = alpha, torch.cuda.current_stream(self.result.get_device())
-        if isinstance(start, Tensor):
-            self.result.copy_(start)
-        else:
-            self.result.fill_(start)
-        if isinstance(jump, Tensor):
-            for kept, new in zip(self._jump, walk.jump_arguments(jump), strict=True):
-                if isinstance(kept, Tensor) and isinstance(new, Tensor):
-                    kept.copy_(new)
+    def start_over(self, walk: Walk, start: Tensor | float) -> None:
+        self.walk, self.count = walk, 0
+        self._stream = torch.cuda.current_stream(self.result.get_device())
+        self.result.fill_(start) if isinstance(start, float) else self.result.copy_(start)
+        for kept, new in zip(self._jump, vectors.jump_arguments(walk.jump), strict=True):
+            if isinstance(kept, Tensor) and isinstance(new, Tensor):
+                kept.copy_(new)
 
     def answer(self) -> Tensor:
         return self.result.clone()
 
-    def sweep_x(self, sweep: Sweep) -> None:
-        self._graphs["sweep"].replay()
-
-    def sweep_and_advance(self, sweep: Sweep, slot: int) -> Pending:
-        self._graphs["advance", slot].replay()
-        return self._pending(DOTS + slot + 1, slot)
-
-    def run_window(self, shares: np.ndarray, sweep: Sweep, passes: int) -> Sequence[np.ndarray]:
-        if ("window", passes) not in self._graphs:
-            return super().run_window(shares, sweep, passes)
-        self._give(shares)
-        self._graphs["window", passes].replay()
-        self._stream.synchronize()
-        pages = self._pages.copy()
-        return [pages[walk.MIX_PAGE], *pages[:passes]]
-
     def _queue_mix(self) -> None:
-        self._graphs["mix"].replay()
+        self._graphs[WINDOW].replay() if self._graphs else super()._queue_mix()
 
-    def _queue_step(self) -> None:
-        self._graphs["step"].replay()
+    def _queue_pass(self, slot: int) -> None:
+        self._graphs[slot].replay() if self._graphs else super()._queue_pass(slot)
+
+
+@per_matrix
+def _recordings(csr: Csr) -> dict[Hashable, list[RecordedVectors]]:
+    """A call takes the vectors out of their list while it runs."""
+    return {}
+
+
+def _place(walk: Walk) -> tuple[dict[Hashable, list[RecordedVectors]], Hashable]:
+    """Where the recording for a walk would be kept, and its key. A scratch place if none can be."""
+    sweep = walk.sweep
+    if not isinstance(sweep, Planned) or walk.precise or walk.sink is not walk.jump:
+        return {}, None
+    kept = _recordings(sweep.csr) if sweep.csr.prepared else {}
+    return kept, (id(sweep.plan), id(walk.out_weight), isinstance(walk.jump, float))
+
+
+def record(walk: Walk) -> None:
+    """Record a single walk in float32, whose dangling nodes jump, on a prepared matrix."""
+    assert isinstance(walk.sweep, Planned)
+    kept, key = _place(walk)
+    if key not in kept and walk.out_weight.is_cuda and walk.sweep.csr.nnz <= RECORD_UP_TO:
+        with torch.inference_mode(False), torch.no_grad():
+            kept[key] = [RecordedVectors(walk)]
+
+
+@contextmanager
+def borrowed(walk: Walk, start: Tensor | float) -> Iterator[RecordedVectors | None]:
+    """Recorded vectors, if there are some that suit and no other thread is using them."""
+    kept, key = _place(walk)
+    recorded = None
+    with suppress(KeyError, IndexError):
+        recorded = kept[key].pop()
+    try:
+        if recorded is not None:
+            recorded.start_over(walk, start)
+        yield recorded
+    finally:
+        if recorded is not None:
+            del recorded.walk
+            kept[key].append(recorded)

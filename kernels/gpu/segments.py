@@ -14,18 +14,13 @@ import torch
 import triton.language as tl
 from torch import Tensor
 
+from trigraph.kernels.arrays import identity, is_float, offsets_of
 from trigraph.kernels.gpu import row_loops, selection
 from trigraph.kernels.gpu.launch import batch, launch
-from trigraph.kernels.plan import offsets_of
-from trigraph.kernels.row_terms import Ranking, RowGroup, accumulator, counted, identity
-from trigraph.kernels.triage import Triage
+from trigraph.kernels.row_terms import Ranking, accumulator
+from trigraph.kernels.triage import counted
 
-TRITON_TYPES = {
-    torch.float32: tl.float32,
-    torch.float64: tl.float64,
-    torch.int32: tl.int32,
-    torch.int64: tl.int64,
-}
+TRITON_TYPES = {"float32": tl.float32, "float64": tl.float64, "int32": tl.int32, "int64": tl.int64}
 
 
 @dataclass(frozen=True)
@@ -86,7 +81,7 @@ class Schedule:
         )  # fmt: skip
 
     def topk(self, ranking: Ranking, best: Tensor, found: Tensor) -> None:
-        values, real = ranking.values, ranking.dtype.is_floating_point
+        values, real = ranking.values, is_float(ranking.dtype)
         self.run(
             selection.select, values, ranking.columns, best, found,
             ranking.k, 0 if ranking.largest else -1,
@@ -136,39 +131,40 @@ def by_length(starts: Tensor, ends: Tensor, longest: int) -> Schedule:
 
 
 class Ranges:
-    """See `triage.Ranges`."""
+    """Kernels over the ranges `starts[i]:ends[i]`. Those longer than `longest` are left alone."""
 
     def __init__(self, starts: Tensor, ends: Tensor, longest: int) -> None:
-        self._longest = longest
         self._schedule = by_length(starts, ends, longest)
 
-    def groups(self, selecting: bool) -> list[RowGroup]:
-        groups, lengths, above = [], self._schedule.lengths, -1
+    def shares(self, selecting: bool, unit: str) -> list[tuple[int, str, str]]:
+        """For each shape of tile: its longest range, what a program owns, and its pointers."""
+        shares = []
         for shape in self._schedule.shapes:
-            own = lengths[(lengths > above) & (lengths <= shape.longest)]
             rows, lanes, _ = shape.tile(selecting)
-            owner = f"{counted(rows, 'row')}, on {counted(lanes, 'lane')} each"
-            pointers = (
-                f"start[{rows:,}, 1] + offset[1, {shape.width:,}], masked by the row's length"
-            )
-            span = above + 1, min(shape.longest, self._longest)
-            if len(own):
-                groups.append(RowGroup(*span, len(own), int(own.sum()), owner, pointers))
-            above = shape.longest
-        return groups
+            owner = f"{counted(rows, unit)}, on {counted(lanes, 'lane')} each"
+            tile = f"start[{rows:,}, 1] + offset[1, {shape.width:,}], masked by the {unit}'s length"
+            shares.append((shape.longest, owner, tile))
+        return shares
 
     def reduce(self, values: Tensor, op: str, out: Tensor) -> None:
         wide, first = TRITON_TYPES[accumulator(op, values.dtype)], identity(op, values.dtype)
         self._schedule.run(row_loops.reduce, values, out, OP=op, IDENTITY=first, WIDE=wide)
 
     def measure(self, values: Tensor, norm: str, sizes: Tensor) -> None:
+        """Set `sizes[0, i]` to the peak of range i and `sizes[1, i]` to its total, in float64.
+
+        The total is the sum of |v| for "l1", the sum of squares for "l2", the largest |v| for
+        "linf", and the sum of exp(v - peak) for "softmax". The peak, the largest v, is only for it.
+        """
         self._schedule.run(row_loops.normalize, values, sizes[0], sizes[1], None, NORM=norm)
 
     def normalize(self, values: Tensor, norm: str, out: Tensor, sizes: Tensor | None) -> None:
+        """Scale each range by the `sizes` given, or else by its own."""
         peaks, totals = (None, None) if sizes is None else (sizes[0], sizes[1])
         self._schedule.run(row_loops.normalize, values, peaks, totals, out, NORM=norm)
 
     def cumsum(self, values: Tensor, out: Tensor, carries: Tensor | None) -> None:
+        """The running sums of each range, from `carries[i]` or else from 0."""
         wide = TRITON_TYPES[accumulator("sum", values.dtype)]
         self._schedule.run(row_loops.cumsum, values, carries, out, WIDE=wide)
 
@@ -178,12 +174,4 @@ class Ranges:
 
 class HubTiles(Ranges):
     def __init__(self, starts: Tensor, ends: Tensor, longest: int) -> None:
-        self._longest = longest
         self._schedule = in_turn(starts, (ends - starts).int(), longest)
-
-
-class Segments(Triage):
-    ranges = Ranges
-    tile_ranges = HubTiles
-    hub_tile = 2048
-    largest_k = 256

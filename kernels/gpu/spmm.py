@@ -78,10 +78,12 @@ def _reduce_block_tiles(
     tl.store(carries_ptr + tile * width + column, total, remaining > 0)
 
 
-class Product(spmv.Product):
-    """The plan for multiplying blocks by one pattern. See `fallback.spmm.Product`."""
+class Plan(spmv.Plan):
+    """The same for an `x` and an `out` of k > 1 columns."""
 
     _OWN_DEPTH = spmv.TILE + 4
+    _OWNER = f"a few tiles of {spmv.TILE} entries, and up to {COLUMNS} columns of x"
+    _PRIMITIVE = "a running sum, stored at each row's end"
 
     def _reduce(
         self, values: Tensor | None, x: Tensor | None, out: Tensor, carries: Tensor

@@ -16,7 +16,7 @@ from torch import Tensor
 from trigraph.kernels.csr import Csr
 from trigraph.kernels.gpu.carries import Join
 from trigraph.kernels.gpu.launch import batch, kernel, launch
-from trigraph.kernels.plan import Hubs
+from trigraph.kernels.triage import ACROSS, LOCAL, Hubs, Method
 
 STEPS = 8
 TILE = 32 * STEPS
@@ -145,11 +145,13 @@ def _mark_ends(
     tl.store(spans_ptr + tile, tile - start // TILE, leads & (last - start < threshold))
 
 
-class Product:
-    """The plan for multiplying by one pattern. See `fallback.spmv.Product`."""
+class Plan:
+    """See `product.Plan`."""
 
     # Five levels of the scan, one addition for each step of the tile, and a compensated join.
     _OWN_DEPTH = 5 + STEPS + 4
+    _OWNER = f"{WARPS} tiles of {TILE} entries, one a warp, whatever their rows"
+    _PRIMITIVE = "a segmented scan"
 
     def __init__(self, csr: Csr, hubs: Hubs) -> None:
         self.hubs = hubs
@@ -160,6 +162,17 @@ class Product:
         if csr.nnz:
             self._join = self._mark_rows(csr.indptr)
             self.depth += self._join.hub_depth
+
+    def methods(self) -> list[Method]:
+        structure = "CSR entries, with one bit each that marks the end of a row"
+        pointers = f"indices[tile * {TILE} + (0 .. {TILE - 1})], and x gathered through it"
+        how = structure, self._OWNER, pointers, self._PRIMITIVE
+        carry = "the open row's sum is the tile's carry, which a second kernel adds"
+        finish = "each tile leaves a partial sum, and torch adds them"
+        return [
+            Method(*how, carry, "Triton", LOCAL),
+            Method(*how, finish, "Triton, then torch", ACROSS),
+        ]
 
     def _mark_rows(self, indptr: Tensor) -> Join:
         num_rows, tiles = indptr.shape[0] - 1, self._programs * self._tiles_a_program

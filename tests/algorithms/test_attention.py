@@ -376,7 +376,7 @@ def test_the_example_learns():
 
 def test_compiles_for_sm90(triton_target, by_rows):
     mask, tensors = skewed_mask(6), operands((6, 6), 2, 24, dtype=torch.bfloat16)
-    with compiled_for_sm90("row_attention"):
+    with compiled_for_sm90("attention.gpu.rows"):
         check(triton_target, mask, tensors, 3, dropout=0.5, seed=0)
 
 

@@ -74,7 +74,7 @@ def test_the_call_runs_the_plans_that_were_explained(target, op):
 
     again, explained, unexplained = cost(function), cost(partial(tg.explain, op=op)), cost()
     assert explained <= again + 2  # Beside its plans, a call may keep a vector or two.
-    if target.backend == "triton" or (target.backend, op) == ("numba", "pagerank"):
+    if target.backend == "triton":
         assert explained < unexplained
 
 

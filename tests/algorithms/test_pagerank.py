@@ -118,7 +118,7 @@ def test_same_bits_and_no_kept_result(target):
 
 
 def test_compiles_for_sm90(triton_target):
-    with compiled_for_sm90("spmv", "walk"):
+    with compiled_for_sm90("gpu.spmv", "gpu.vectors"):
         tg.pagerank(digraph([(0, 1, 2), (1, 0, 1), (1, 2, 3)]), tol=0.1, **triton_target.kw)
         tg.pagerank(digraph(TRIANGLE), personalization={0: 1}, tol=1e-7, **triton_target.kw)
 

@@ -201,5 +201,5 @@ def test_progress(capsys, monkeypatch, progress, terminal, shown):
 
 
 def test_compiles_for_sm90(triton_target):
-    with compiled_for_sm90("spmm", "walk"):
+    with compiled_for_sm90("gpu.spmm", "gpu.vectors"):
         tg.personalized_pagerank(SMALL, SEEDS[:4], tol=0.01, **triton_target.kw)

@@ -77,7 +77,7 @@ def test_a_prepared_graph_makes_do_with_the_same_max_iter(device, tol):
 
 def test_it_takes_the_compiled_backend_whatever_the_size(device):
     graph = tg.Graph(nx.karate_club_graph(), device=device)
-    assert tg.pagerank(graph).backend == "torch"
+    assert tg.pagerank(graph).backend == {"cpu": "scipy", "cuda": "torch"}[device]
     assert tg.pagerank(graph.prepare()).backend == {"cpu": "numba", "cuda": "triton"}[device]
     assert tg.pagerank(graph, backend="torch").backend == "torch"
 

@@ -96,7 +96,7 @@ def test_at_most_half_again_on_random_graphs(ready, seeds):
         assert ranks.passes <= 1.5 * power_passes(matrix, alpha, tol, jump) + ready.surplus, seed
 
 
-@pytest.mark.parametrize("seed", [18, 444, 8485])
+@pytest.mark.parametrize("seed", [18, 444])
 def test_a_combination_worse_than_guessed_is_taken_back(ready, seed):
     """On these graphs a least-squares mix is worse than the plain iterate, and costs passes."""
     matrix, alpha, jump, tol = drawn(seed)

@@ -225,6 +225,7 @@ def check_files(world):
 
 
 def check_pagerank(world):
+    plain = "scipy" if world.device == "cpu" else "torch"
     for case, (name, options) in RANKINGS.items():
         if not _is_run(options, world.count, world.device):
             continue
@@ -233,7 +234,7 @@ def check_pagerank(world):
             assert (other.error_bound, other.passes) == (first.error_bound, first.passes), case
             assert other.top(len(other)) == first.top(len(first)), case
         assert list(first) == _single(name).nodes, case
-        assert first.backend == options.get("backend", "torch"), case
+        assert first.backend == options.get("backend", plain), case
         if len(first):
             assert_certified(first, _exact(name, **options), options.get("tol", 1e-6))
             alone = tg.pagerank(_single(name, world.device), **options | {"backend": "torch"})

@@ -68,7 +68,7 @@ def compiled_for_sm90(*modules):
 
     with mock.patch.object(launch, "batched", lambda: False), launches() as variants:
         yield
-    names = [f"trigraph.kernels.gpu.{module}" for module in modules]
+    names = [f"trigraph.kernels.{module}" for module in modules]
     declared = {
         pair for name in names if import_module(name) for pair in launch.KERNELS if pair[0] == name
     }

@@ -212,7 +212,7 @@ def test_refuses_a_broken_layout(changes, error, message):
 
 def test_compiles_for_sm90(triton_target):
     tensors, layout = operands((3, 3), dtype=torch.bfloat16), causal_layout(3)
-    with compiled_for_sm90("block_attention", "block_scores"):
+    with compiled_for_sm90("attention.gpu.blocks", "attention.gpu.scores"):
         run(triton_target, layout, tensors, dropout=0.5, seed=0)
         block_sparse_scores(*map(triton_target.tensor, tensors[:2]), *layout, backend="triton")
 

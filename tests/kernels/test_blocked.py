@@ -7,14 +7,13 @@ import torch
 import trigraph as tg
 from tests.kernels.sm90 import compiled_for_sm90, launches
 from tests.kernels.test_spmv import LENGTHS, expected, matrix
-from trigraph.kernels.backends import Backend
 from trigraph.kernels.csr import Csr
-from trigraph.kernels.fallback.sums import HubSum
-from trigraph.kernels.products import FLOAT32_DEPTH, product_of
+from trigraph.kernels.fallback.hub_sum import HubSum
+from trigraph.kernels.triage import hubs_of
 
 pytest.importorskip("triton")
 
-from trigraph.kernels.gpu import blocked_plan, blocked_spmv
+from trigraph.kernels.gpu import blocked_plan, blocked_spmv, spmv
 
 SMALL = blocked_plan.Geometry(
     columns=64, chunk=256, span=1024, warps=1, steps=8, lanes=64, rows=128
@@ -23,7 +22,8 @@ SMALL = blocked_plan.Geometry(
 
 def multiply(target, indptr, indices, values, x, dtype, shape=SMALL, threshold=4096):
     csr = Csr(target.tensor(indptr), target.tensor(indices), None, len(x))
-    product = blocked_spmv.Product(csr, product_of(csr, Backend("triton"), threshold), shape)
+    product = blocked_spmv.Plan(csr, spmv.Plan(csr, hubs_of(csr, threshold)), shape)
+    assert product.rough_depth >= product.depth + 2 * shape.tile
     out = target.tensor(np.zeros(csr.num_rows), dtype)
     product(target.tensor(values, dtype), target.tensor(x), out)
     return out.cpu().numpy()
@@ -48,7 +48,6 @@ def test_the_real_geometries(triton_target, dtype, columns):
     indptr, indices, values, x = matrix(lengths, columns=2 * shape.columns + 3)
     result = multiply(triton_target, indptr, indices, values, np.float32(x), dtype, shape)
     np.testing.assert_array_equal(result, expected(indptr, indices, values, x))
-    assert 2 * shape.tile <= FLOAT32_DEPTH
 
 
 def test_a_float64_sum_of_float32_terms_is_not_rounded_to_float32(triton_target):
@@ -84,10 +83,10 @@ def test_torch_finishes_the_hubs(triton_target):
 
 def test_only_large_graphs_without_locality_are_blocked(device):
     scattered, local = tg.datasets.rmat(16, device=device), tg.datasets.grid(300, device=device)
-    assert not blocked_plan.pays(scattered._adjacency.csr)
+    assert not blocked_plan.pays(scattered._adjacency.csr.as_tensors())
     with mock.patch.multiple(blocked_plan, ENTRIES=range(1 << 16, 1 << 30), COLUMNS_FROM=0):
-        assert blocked_plan.pays(scattered._adjacency.csr)
-        assert not blocked_plan.pays(local._adjacency.csr)
+        assert blocked_plan.pays(scattered._adjacency.csr.as_tensors())
+        assert not blocked_plan.pays(local._adjacency.csr.as_tensors())
 
 
 def test_prepare_leads_pagerank_and_explain_to_it(triton_target):
@@ -95,11 +94,10 @@ def test_prepare_leads_pagerank_and_explain_to_it(triton_target):
     exact = tg.pagerank(graph, tol=1e-12).to_numpy()
     with (
         mock.patch.multiple(blocked_plan, pays=lambda _: True, geometry_for=lambda _: SMALL),
-        mock.patch("trigraph.algorithms.preparing.choose_backend", lambda *_: Backend("triton")),
-        mock.patch("trigraph.algorithms.preparing.RECORD_UP_TO", 0),
+        mock.patch("trigraph.kernels.gpu.replay.RECORD_UP_TO", 0),
+        launches() as variants,
     ):
         graph.prepare()
-    with launches() as variants:
         ranks = tg.pagerank(graph, backend="triton")
     assert "_reduce_tiles" not in {variant["name"] for variant in variants}
     assert np.abs(ranks.to_numpy() - exact).sum() <= ranks.error_bound <= 1e-6
@@ -109,6 +107,6 @@ def test_prepare_leads_pagerank_and_explain_to_it(triton_target):
 def test_compiles_for_sm90(triton_target):
     indptr, indices, values, x = matrix([3, 300])
     shape = blocked_plan.Geometry()
-    with compiled_for_sm90("blocked_spmv"):
+    with compiled_for_sm90("gpu.blocked_spmv"):
         multiply(triton_target, indptr, indices, None, np.float32(x), torch.float32, shape)
         multiply(triton_target, indptr, indices, values, np.float32(x), torch.float64, shape)

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 import trigraph as tg
-from trigraph.kernels.cpu import threads
+from trigraph.kernels import threads
 from trigraph.kernels.cpu.jit import jit
 
 
@@ -30,7 +30,7 @@ def test_numba_follows_the_thread_count(thread_count, count, monkeypatch):
     monkeypatch.setattr(threads, "run_parts", watch)
     thread_count(count)
     tg.pagerank(graph, tol=1e-12)
-    assert min(count, 2) <= max(seen) <= count
+    assert min(count, 2) <= max(seen, default=1) <= count
     assert torch.get_num_threads() == count
 
 

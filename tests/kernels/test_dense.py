@@ -173,7 +173,7 @@ def test_refuses_bad_arguments(function):
 
 
 def test_compiles_for_sm90(triton_target):
-    with compiled_for_sm90("dense"):
+    with compiled_for_sm90("gpu.dense"):
         row_max(whole_numbers(triton_target, (2, 8), torch.bfloat16), backend="triton")
         row_sum(whole_numbers(triton_target, (3, 32), torch.int32).T, backend="triton")
         cumsum(whole_numbers(triton_target, (1, 17_000)), backend="triton")

@@ -135,5 +135,5 @@ def test_a_backend_that_cannot_run_is_an_error(monkeypatch, p):
 
 
 def test_compiles_for_sm90(triton_target):
-    with compiled_for_sm90("dropout"):
+    with compiled_for_sm90("attention.gpu.dropout"):
         dropout(triton_target.tensor([1.0], torch.bfloat16), 0.5, 0, backend="triton")

@@ -245,7 +245,7 @@ def test_refuses_a_bad_k_and_integer_scores():
 
 
 def test_compiles_for_sm90(triton_target):
-    with compiled_for_sm90("row_loops", "selection"):
+    with compiled_for_sm90("gpu.row_loops", "gpu.selection"):
         arrays = whole_numbers([3, 9])
         for function in segment_max, segment_cumsum, segment_softmax:
             run(triton_target, function, *arrays, hub_threshold=4)

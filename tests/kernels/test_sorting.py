@@ -3,7 +3,7 @@
 import pytest
 import torch
 
-from trigraph.kernels.fallback.sorting import stable_sort
+from trigraph.kernels.arrays import sort_ids
 
 
 @pytest.mark.parametrize("size", [0, 1, 1023, 1024])
@@ -14,4 +14,6 @@ def test_matches_torch(size, dtype, limit):
     picks = torch.randint(4, (size,), generator=torch.Generator().manual_seed(size))
     keys = torch.tensor([limit - 1, 0, limit // 2, 1], dtype=dtype)[picks]
     expected = tuple(torch.sort(keys, stable=True))
-    torch.testing.assert_close(stable_sort(keys, limit), expected, rtol=0, atol=0)
+    torch.testing.assert_close(
+        tuple(map(torch.from_numpy, sort_ids(keys.numpy(), limit))), expected, rtol=0, atol=0
+    )

@@ -93,6 +93,6 @@ def test_a_graph_times_x_is_differentiable(device, directed, shape):
 
 def test_compiles_for_sm90(triton_target):
     indptr, indices, values, x = problem([3, 9], 32)
-    with compiled_for_sm90("spmm"):
+    with compiled_for_sm90("gpu.spmm"):
         run(triton_target, indptr, indices, None, x, torch.float32)
         run(triton_target, indptr, indices, values, x[:, :3])

@@ -173,7 +173,7 @@ def test_refuses_other_bad_arguments():
 
 def test_compiles_for_sm90(triton_target):
     indptr, indices, values, x = matrix([3, 300])
-    with compiled_for_sm90("spmv", "carries"):
+    with compiled_for_sm90("gpu.spmv", "gpu.carries"):
         run(triton_target, indptr, indices, None, x, torch.float32)
         run(triton_target, indptr, indices.astype(np.int64), values, x, torch.float64)
 

@@ -2,159 +2,115 @@
 
 from __future__ import annotations
 
-import inspect
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass
 from typing import Any
 
-from trigraph._fallback import graph_call
 from trigraph.adjacency import Adjacency
-from trigraph.algorithms.attention_plan import backend_for
-from trigraph.algorithms.attention_steps import attention_steps
-from trigraph.algorithms.degrees import DIRECTIONS, check_choice, column_counts, oriented, sides_of
-from trigraph.algorithms.normalize import NORMS
-from trigraph.algorithms.operators import inflow
-from trigraph.algorithms.walk import transitions_of
-from trigraph.graph import unwrap
-from trigraph.kernels.backends import Backend, DeviceLike
+from trigraph.algorithms.ranking.operators import inflow
+from trigraph.algorithms.ranking.peeling import core_of
+from trigraph.algorithms.ranking.transitions import transitions_of
+from trigraph.algorithms.rows.degrees import DIRECTIONS, column_counts, oriented, sides_of
+from trigraph.algorithms.rows.normalize import NORMS
+from trigraph.checks import check_choice
+from trigraph.engine import Engine, graph_call
+from trigraph.graph import engine_for, unwrap
+from trigraph.kernels import arrays
+from trigraph.kernels.backend import Backend
 from trigraph.kernels.checks import whole_number
-from trigraph.kernels.csr import Csr
-from trigraph.kernels.descriptions import (
-    Step,
-    product_step,
-    segments_step,
-    topk_step,
-    torch_step,
-)
-from trigraph.kernels.plan import find_hubs, offsets_of, resolve_threshold
-from trigraph.kernels.products import hubs_of, product_of
-from trigraph.kernels.row_terms import counted
-from trigraph.kernels.segments import segments_of
+from trigraph.kernels.devices import DeviceLike
+from trigraph.kernels.product import Product
+from trigraph.kernels.triage import Step, whole_arrays
+from trigraph.results.explanation import Explanation
 
-_FIELDS = {
-    "data structure": "structure",
-    "one program owns": "owner",
-    "pointer tile": "tile",
-    "local primitive": "primitive",
-    "cross-tile issue": "crossing",
-}
+Weight = Hashable | None
 
 
-class Explanation:
-    """A plan, which prints as text. The counts are those of its first step, the main one.
-
-    Attributes:
-        op: the function's name.
-        backend: "triton", "numba" or "torch".
-        hub_threshold: the most entries that a row can have without being a hub.
-        tile_rows: how many rows are not hubs, empty ones included.
-        hub_rows: how many are.
-        hub_edges: the entries in those. An undirected edge is an entry in the row of each end.
-    """
-
-    def __init__(self, op: str, graph: Adjacency, backend: Backend, steps: list[Step]) -> None:
-        hubs = steps[0].hubs
-        self.op, self.backend, self.hub_threshold = op, backend.name, hubs.threshold
-        self.tile_rows = graph.num_nodes - len(hubs)
-        self.hub_rows, self.hub_edges = len(hubs), hubs.entries
-        lines = [
-            f"{op} on {graph.num_nodes:,} rows and {graph.csr.nnz:,} stored edges, "
-            f"with the {backend.name} backend on {graph.device}"
-        ]
-        for step in steps:
-            lines += ["", step.title]
-            for each in step.classes:
-                size = f"{counted(each.rows, 'row')}, {counted(each.edges, 'edge')}"
-                lines.append(f"  {each.name}: {size}")
-                if each.rows:
-                    lines += [f"    {k:<17} {getattr(each, v)}" for k, v in _FIELDS.items()]
-                    lines.append(f"    {'tool':<17} {each.tool}: {each.reason}")
-        self._text = "\n".join(lines)
-
-    def __repr__(self) -> str:
-        return self._text
+def _step(title: str, product: Product) -> Step:
+    return Step(product.lengths(), product.methods(), title)
 
 
-@dataclass(frozen=True)
-class Setting:
-    """The arguments that every function has, resolved."""
-
-    graph: Adjacency
-    weight: Hashable | None
-    backend: Backend
-    threshold: int
-
-
-def _pagerank(at: Setting) -> list[Step]:
-    walk = transitions_of(at.graph, at.weight, at.backend, at.threshold)
-    title = "Each pass: sum over the edges into each node"
-    return [product_step(title, walk.incoming, walk.product, at.backend)]
+def _pagerank(
+    graph: Adjacency, weight: Weight, backend: Backend, block: bool = False, /
+) -> list[Step]:
+    whole, each = transitions_of(graph, weight, backend, False, block), "Each pass"
+    what = "sum over the edges into each node" + ", for a chunk of walks at once" * block
+    if (core := core_of(whole)) is None:
+        return [_step(f"{each}: {what}", whole.sweep)]
+    between = "The passes between: the same among the nodes that have both in-edges and out-edges"
+    first = _step(f"The first and the last pass: {what}", whole.sweep)
+    return [first, _step(between, core.transitions(whole).sweep)]
 
 
-def _personalized_pagerank(at: Setting) -> list[Step]:
-    walk = transitions_of(at.graph, at.weight, at.backend, at.threshold, block=True)
-    title = "Each pass: sum over the edges into each node, for a chunk of walks at once"
-    return [product_step(title, walk.incoming, walk.product, at.backend, block=True)]
+def _personalized_pagerank(graph: Adjacency, weight: Weight, backend: Backend) -> list[Step]:
+    return _pagerank(graph, weight, backend, True)
 
 
-def _sweep(at: Setting, matrix: Csr, way: str) -> Step:
-    product = product_of(matrix, at.backend, at.threshold)
-    return product_step(
-        f"Each step: sum over the edges {way} each node", matrix, product, at.backend
-    )
+def _spectral(graph: Adjacency, weight: Weight, backend: Backend) -> list[Step]:
+    inward = inflow(graph, graph.matrix(weight), backend)
+    return [_step("Each step: sum over the edges into each node", inward.product)]
 
 
-def _spectral(at: Setting) -> list[Step]:
-    inward = inflow(at.graph, at.graph.matrix(at.weight), at.backend, at.threshold)
-    return [_sweep(at, inward.csr, "into")]
+def _hits(graph: Adjacency, weight: Weight, backend: Backend) -> list[Step]:
+    inward = inflow(graph, graph.matrix(weight), backend)
+    outward = inward.like(inward.csr, 1.0, inward=False).product
+    return [
+        *_spectral(graph, weight, backend),
+        _step("Each step: sum over the edges out of each node", outward),
+    ]
 
 
-def _hits(at: Setting) -> list[Step]:
-    return [*_spectral(at), _sweep(at, at.graph.matrix(at.weight), "out of")]
-
-
-def _sums(at: Setting, side: str) -> Step:
+def _sums(graph: Adjacency, weight: Weight, backend: Backend, side: str) -> Step:
     """The step behind `degrees.side_sums`."""
-    matrix, title = at.graph.matrix(at.weight), f"Add up the {side}-edges of each node"
+    matrix, title = graph.matrix(weight), f"Add up the {side}-edges of each node"
     if matrix.values is not None:
-        matrix = oriented(at.graph, matrix, side, at.backend)
-        plan = segments_of(matrix, at.backend, at.threshold)
+        plan = backend.segments(oriented(graph, matrix, side, backend))
         finish = "each tile leaves a partial sum, and torch adds them"
-        return segments_step(title, matrix, plan, at.backend, "a sum in float64", finish)
-    if side == "out":
-        how = "differences of indptr", "no edge needs to be read"
-        return torch_step(title, matrix, hubs_of(matrix, at.threshold), *how)
-    hubs = find_hubs(offsets_of(column_counts(matrix)), at.threshold)
-    return torch_step(title, matrix, hubs, "a histogram of the columns", "it is a global scatter")
+        return plan.describe("a sum in float64", finish)._replace(title=title)
+    lengths, how = matrix.lengths(), ("differences of indptr", "no edge needs to be read")
+    if side == "in":
+        lengths, how = (
+            column_counts(matrix),
+            ("a histogram of the columns", "it is a global scatter"),
+        )
+    return Step(lengths, [whole_arrays(lengths, *how)], title)
 
 
-def _degree(at: Setting, direction: str = "total") -> list[Step]:
+def _degree(
+    graph: Adjacency, weight: Weight, backend: Backend, *, direction: str = "total"
+) -> list[Step]:
     check_choice("direction", direction, DIRECTIONS)
-    return [_sums(at, side) for side in sides_of(at.graph, direction)]
+    return [_sums(graph, weight, backend, side) for side in sides_of(graph, direction)]
 
 
-def _row_normalize(at: Setting, norm: str = "l1") -> list[Step]:
+def _row_normalize(
+    graph: Adjacency, weight: Weight, backend: Backend, *, norm: str = "l1"
+) -> list[Step]:
     check_choice("norm", norm, NORMS)
-    matrix = at.graph.matrix(at.weight)
+    matrix = graph.matrix(weight)
     if norm == "sym":
-        how = "a division by two gathered roots", "no row is reduced"
-        scale = torch_step("Scale each edge", matrix, hubs_of(matrix, at.threshold), *how)
-        return [*_degree(at), scale]
+        how = whole_arrays(matrix.indptr, "a division by two gathered roots", "no row is reduced")
+        return [*_degree(graph, weight, backend), Step(matrix.lengths(), [how], "Scale each edge")]
     measure = "a running max and normalizer" if norm == "softmax" else f"the row's {norm} norm"
-    how = (
-        f"{measure}, then a division",
-        "torch combines the tiles' totals, then each tile is scaled",
-    )
-    plan = segments_of(matrix, at.backend, at.threshold)
-    return [segments_step("Scale the out-edges of each node", matrix, plan, at.backend, *how)]
+    finish = "torch combines the tiles' totals, then each tile is scaled"
+    step = backend.segments(matrix).describe(f"{measure}, then a division", finish)
+    return [step._replace(title="Scale the out-edges of each node")]
 
 
-def _topk_neighbors(at: Setting, k: int = 8, direction: str = "out") -> list[Step]:
+def _topk_neighbors(
+    graph: Adjacency, weight: Weight, backend: Backend, *, k: int = 8, direction: str = "out"
+) -> list[Step]:
     check_choice("direction", direction, ("out", "in"))
-    matrix = oriented(at.graph, at.graph.matrix(at.weight), direction, at.backend)
-    plan = segments_of(matrix, at.backend, at.threshold)
     title = f"Find the {whole_number('k', k):,} best {direction}-edges of each node"
-    return [topk_step(title, matrix, plan, at.backend, min(k, plan.hubs.longest_row))]
+    plan = backend.segments(oriented(graph, graph.matrix(weight), direction, backend))
+    return [plan.describe_topk(k)._replace(title=title)]
+
+
+def _attention(
+    graph: Adjacency, weight: Weight, backend: Backend, *, dim: int = 64, dtype: Any = None
+) -> list[Step]:
+    from trigraph.algorithms.attention.steps import attention_steps
+
+    return attention_steps(graph, backend.name, backend.threshold, dim, dtype)
 
 
 # For each function: its default `weight`, and what builds its steps from its own options.
@@ -164,7 +120,7 @@ OPS: dict[str, tuple[str | None, Callable[..., list[Step]]]] = {
     "hits": ("weight", _hits),
     "katz_centrality": (None, _spectral),
     "eigenvector_centrality": (None, _spectral),
-    "attention": (None, attention_steps),
+    "attention": (None, _attention),
     "degree": (None, _degree),
     "degree_stats": (None, _degree),
     "row_normalize": ("weight", _row_normalize),
@@ -200,12 +156,21 @@ def explain(
     """
     check_choice("op", op, tuple(OPS))
     default_weight, steps_of = OPS[op]
-    known = ["weight", *list(inspect.signature(steps_of).parameters)[1:]]
+    known = ["weight", *(steps_of.__kwdefaults__ or {})]
     if strays := [name for name in options if name not in known]:
         raise TypeError(f"the plan of {op} is shaped by {', '.join(known)}, not by {strays[0]}")
-    weight, threshold = options.pop("weight", default_weight), resolve_threshold(hub_threshold)
-    graph, chosen = unwrap(G, weight=weight, device=device, backend=backend)
-    if op == "attention":  # It has no numba kernels.
-        chosen = backend_for(graph.csr, backend)
-    steps = steps_of(Setting(graph, weight, chosen, threshold), **options)
-    return Explanation(op, graph, chosen, steps)
+    weight = options.pop("weight", default_weight)
+
+    def describe(engine: Engine) -> Explanation:
+        graph = unwrap(G, engine, weight)
+        if op == "attention":  # It runs on tensors alone, and pays for compiling sooner.
+            from trigraph.algorithms.attention.plan import backend_for
+
+            engine = engine._replace(backend=backend_for(graph.csr, backend).name)
+        chosen = engine.backend_for(graph.csr)
+        steps = steps_of(graph.adopted(chosen), weight, chosen, **options)
+        return Explanation(
+            op, graph, chosen, [s._replace(lengths=arrays.to_numpy(s.lengths)) for s in steps]
+        )
+
+    return engine_for(G, device, backend, hub_threshold).run(describe)

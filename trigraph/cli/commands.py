@@ -11,15 +11,16 @@ from pathlib import Path
 from typing import Any, cast
 
 import numpy as np
-import torch
 
 import trigraph as tg
 from trigraph.cli.inputs import Loaded
 from trigraph.cli.report import Nodes, Report
 from trigraph.graph import Graph
 from trigraph.io.atomic import replacing
+from trigraph.kernels.devices import gpu_name
+from trigraph.kernels.threads import thread_count
 from trigraph.labels import Labels, ObjectLabels
-from trigraph.scores import Scores, best_rows
+from trigraph.results.scores import Scores, best_rows
 
 _STATISTICS = ("min", "max", "mean", "std", "median", "gini", "isolated", "self_loops")
 _PLAN = ("tile_rows", "hub_rows", "hub_edges", "hub_threshold")
@@ -71,9 +72,9 @@ def _vector(graph: Graph, options: Namespace, option: str) -> dict[Any, float] |
 
 
 def _best(graph: Graph, scores: Scores, name: str, top: int | None) -> dict[str, Any]:
-    values = scores.to_torch()
+    values = scores.to_numpy()
     rows = best_rows(values, len(values) if top is None else top)
-    return {"node": Nodes(_labels(graph), rows.cpu().numpy()), name: values[rows].cpu().numpy()}
+    return {"node": Nodes(_labels(graph), rows), name: values[rows]}
 
 
 def pagerank(loaded: Loaded, options: Namespace) -> Report:
@@ -95,7 +96,7 @@ def ranking_report(loaded: Loaded, scores: Scores, seconds: float, top: int | No
         {"error_bound": scores.error_bound, "passes": scores.passes},
         summary=f"{_size(graph)}, loaded in {loaded.seconds:.2f} s\n"
         f"error bound {scores.error_bound:.2g} after {scores.passes} passes, in {seconds:.3f} s "
-        f"({scores.backend} on {graph.device})",
+        f"({scores.backend} on {graph._adjacency.device})",
     )
 
 
@@ -157,15 +158,15 @@ def normalize(loaded: Loaded, options: Namespace) -> Graph:
 def info(loaded: Loaded, options: Namespace) -> Report:
     graph = loaded.graph
     plan = tg.explain(graph, options.op, **_engine(options))
-    device = str(graph.device)
+    device = str(graph._adjacency.device)
     facts: dict[str, Any] = {
         "nodes": graph.num_nodes,
         "edges": graph.num_edges,
         "directed": graph.directed,
         "weighted": graph.weighted,
         "device": device,
-        "gpu": torch.cuda.get_device_name() if torch.cuda.is_available() else None,
-        "threads": torch.get_num_threads(),
+        "gpu": gpu_name(),
+        "threads": thread_count(),
     }
     if loaded.dataset is not None:
         facts |= {"address": loaded.dataset.address, "citation": loaded.dataset.citation}

@@ -20,8 +20,8 @@ def edge_report(graph: Graph) -> Report:
     """An undirected edge is listed once, with the type column that `read` and Gephi know."""
     adjacency = graph.to("cpu")._adjacency
     csr, labels = adjacency.csr, adjacency.labels
-    sources, targets = csr.rows().numpy(), csr.indices.numpy()
-    seen = np.diff(csr.indptr.numpy()) > 0
+    sources, targets = csr.rows(), csr.indices
+    seen = np.diff(csr.indptr) > 0
     seen[targets] = True
     if isolated := len(seen) - int(seen.sum()):
         warn(f"an edge list has no place for the nodes without edges, {isolated:,} of them")
@@ -32,7 +32,7 @@ def edge_report(graph: Graph) -> Report:
         "target": Nodes(labels, targets[kept]),
     }
     if csr.values is not None or graph.weighted:
-        columns["weight"] = (np.ones(csr.nnz) if csr.values is None else csr.values.numpy())[kept]
+        columns["weight"] = (np.ones(csr.nnz) if csr.values is None else csr.values)[kept]
     if not graph.directed:
         rows = np.zeros(len(columns["source"]), np.int8)
         columns["type"] = Nodes(ObjectLabels(["Undirected"]), rows)

@@ -8,8 +8,8 @@ from argparse import Namespace
 from dataclasses import dataclass
 from pathlib import Path
 
-from trigraph.convert.placement import Placement
 from trigraph.datasets import catalogue
+from trigraph.engine import Engine
 from trigraph.graph import Graph, wrap
 from trigraph.io.reading import read_file
 from trigraph.io.request import Request
@@ -26,18 +26,18 @@ def load(options: Namespace) -> Loaded:
     """A file comes before a dataset of the same name."""
     start, name = time.perf_counter(), options.graph
     device = "cpu" if options.command == "convert" else options.device
-    placement = Placement.of(device, vars(options).get("backend"))
+    engine = Engine.of(device, vars(options).get("backend"))
     columns = options.weight, options.source, options.target
-    request = Request(options.directed, *columns, options.duplicates, placement)
+    request = Request(options.directed, *columns, options.duplicates, engine)
     path, dataset = Path(name).expanduser(), None
     if name == "-":
         if sys.stdin is None or sys.stdin.isatty():
             raise ValueError("- reads standard input, but nothing is piped into it")
-        graph = wrap(read_file(sys.stdin.buffer, "standard input", request))
+        graph = wrap(read_file(sys.stdin.buffer, "standard input", request), engine.pinned)
     elif catalogue.official_name(name) and not path.is_file():
         graph, dataset = _dataset(name, request), catalogue.find(name)
     elif name and path.exists():
-        graph = wrap(read_file(path, name, request))
+        graph = wrap(read_file(path, name, request), engine.pinned)
     else:
         guess = catalogue.suggest(name)
         hint = f"; did you mean the dataset {guess}?" if guess else ""
@@ -59,5 +59,5 @@ def _dataset(name: str, request: Request) -> Graph:
         weight=None if request.weight is False else "weight",
         directed=request.directed,
         duplicates=request.duplicates,
-        device=request.placement.choose(graph.num_edges * (1 if graph.directed else 2)),
+        device=request.engine.place(graph.num_edges * (1 if graph.directed else 2)),
     )

@@ -133,7 +133,7 @@ def _add_computing(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--device", help="cpu, cuda or cuda:N (default: a GPU if the graph is large)"
     )
-    group.add_argument("--backend", choices=("triton", "numba", "torch"))
+    group.add_argument("--backend", choices=("triton", "numba", "scipy", "torch"))
     group.add_argument(
-        "--hub-threshold", type=_count, metavar="N", help="torch finishes rows longer than this"
+        "--hub-threshold", type=_count, metavar="N", help="on a GPU, torch finishes longer rows"
     )

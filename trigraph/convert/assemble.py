@@ -6,15 +6,13 @@ gives CSR order and brings repeats together.
 
 from __future__ import annotations
 
-import torch
-from torch import Tensor
+import numpy as np
 
 from trigraph.adjacency import Adjacency, check_node_count, name_edge
 from trigraph.convert.weights import NameEdge, checked
-from trigraph.kernels import memory
-from trigraph.kernels.checks import first_true
+from trigraph.kernels import arrays
+from trigraph.kernels.arrays import Array
 from trigraph.kernels.csr import Csr
-from trigraph.kernels.fallback.sorting import stable_sort
 from trigraph.labels import Labels
 
 DUPLICATES = (None, "sum", "max", "min")
@@ -29,11 +27,12 @@ def check_duplicates(duplicates: str | None) -> None:
         raise ValueError(f"duplicates must be 'sum', 'max', 'min' or None, not {duplicates!r}")
 
 
+@np.errstate(over="ignore", invalid="ignore")
 def assemble(
     labels: Labels,
-    sources: Tensor,
-    targets: Tensor,
-    weights: Tensor | None,
+    sources: Array,
+    targets: Array,
+    weights: Array | None,
     *,
     directed: bool,
     duplicates: str | None = None,
@@ -46,9 +45,12 @@ def assemble(
     weighted = weights is not None or duplicates == "sum"
     checked(weights, lambda i: name_edge(labels, int(sources[i]), int(targets[i]), directed))
     if weights is None and duplicates == "sum":
-        weights = torch.ones(sources.shape[0], dtype=torch.float64, device=sources.device)
+        weights = arrays.full(len(sources), 1, "float64", sources)
 
-    keys = _pack(sources, targets)
+    keys = _pack(arrays.native(sources), arrays.native(targets))
+    if weights is not None:  # Weights with an autograd history are a tensor on the host too.
+        weights = arrays.native(weights)
+        keys = arrays.beside(keys, weights)
     if directed:
         keys, weights = _merge(keys, weights, duplicates or "sum")
     elif weights is None or duplicates is not None:
@@ -58,91 +60,78 @@ def assemble(
 
     if len(keys) != len(sources) or not directed:  # Sums may have overflowed.
         weights = checked(weights, _namer(labels, keys, directed))
-    elif weights is not None and not weights.requires_grad and bool((weights == 1).all()):
+    elif weights is not None and not arrays.requires_grad(weights) and bool((weights == 1).all()):
         weights = None
-    row_starts = torch.arange(len(labels) + 1, device=keys.device).bitwise_left_shift_(32)
+    row_starts = arrays.arange(0, len(labels) + 1, keys) << 32
+    indptr = arrays.library(keys).searchsorted(keys, row_starts)
     # Narrowing a key keeps its low half.
-    csr = Csr(
-        torch.searchsorted(keys, row_starts), memory.copy(keys, torch.int32), weights, len(labels)
-    )
-    return Adjacency(labels, csr, directed, weighted)
+    csr = Csr(indptr, arrays.copy(keys, "int32"), weights, len(labels))
+    return Adjacency(labels, csr.to(csr.device), directed, weighted)
 
 
-def _pack(rows: Tensor, columns: Tensor) -> Tensor:
-    keys = memory.copy(rows, torch.int64).bitwise_left_shift_(32)
-    if keys.is_cpu:  # NumPy widens piece by piece, where torch would copy all of `columns`.
-        keys.numpy().__ior__(columns.numpy())
-        return keys
-    return keys.bitwise_or_(columns)
+def _pack(rows: Array, columns: Array) -> Array:
+    keys = arrays.copy(rows, "int64")
+    keys <<= 32
+    keys |= columns
+    return keys
 
 
-def _namer(labels: Labels, keys: Tensor, directed: bool) -> NameEdge:
+def _namer(labels: Labels, keys: Array, directed: bool) -> NameEdge:
     return lambda i: name_edge(labels, int(keys[i]) >> 32, int(keys[i]) & _COLUMN, directed)
 
 
-def _mirror(keys: Tensor, weights: Tensor | None) -> tuple[Tensor, Tensor | None]:
+def _mirror(keys: Array, weights: Array | None) -> tuple[Array, Array | None]:
     """Add the reverse of every edge but the self-loops."""
-    mirrored = (keys << 32).bitwise_or_(keys >> 32)
+    xp, mirrored = arrays.library(keys), keys << 32
+    mirrored |= keys >> 32
     if weights is None:  # A repeat does no harm here.
-        return torch.cat([keys, mirrored]), None
+        return xp.concat([keys, mirrored]), None
     # Both directions must add up their weights in one order, or the sums could differ.
-    lower, upper = torch.minimum(keys, mirrored), torch.maximum(keys, mirrored)
+    lower, upper = xp.minimum(keys, mirrored), xp.maximum(keys, mirrored)
     proper = lower != upper
-    return torch.cat([lower, upper[proper]]), torch.cat([weights, weights[proper]])
+    return xp.concat([lower, upper[proper]]), xp.concat([weights, weights[proper]])
 
 
-def _sort(keys: Tensor, weights: Tensor | None) -> tuple[Tensor, Tensor | None]:
+def _sort(keys: Array, weights: Array | None) -> tuple[Array, Array | None]:
     """Sort stably by key. `keys` may be overwritten, and the weights returned are a copy."""
     if bool((keys[1:] >= keys[:-1]).all()):
-        return keys, None if weights is None else memory.copy(weights)
-    if weights is None and keys.is_cpu:
-        keys.numpy().sort()  # In place and vectorized: several times faster than torch's.
+        return keys, None if weights is None else arrays.copy(weights)
+    if not isinstance(keys, np.ndarray):
+        keys, order = keys.sort(stable=True)
+        return keys, None if weights is None else weights[order]
+    if weights is None:
+        keys.sort()
         return keys, None
-    if keys.is_cpu:  # Closing the gap between the halves makes the keys short enough to pack.
-        rows, columns = keys.numpy() >> 32, keys.numpy() & _COLUMN
-        height, width = int(rows.max()) + 1, int(columns.max()) + 1
-        rows *= width
-        rows += columns
-        del columns
-        order = stable_sort(torch.from_numpy(rows), height * width)[1]
-        keys = keys.index_select(0, order)
-    else:
-        keys, order = torch.sort(keys, stable=True)
-    return keys, None if weights is None else weights[order]
+    # Closing the gap between the halves makes the keys short enough to pack.
+    rows, columns = keys >> 32, keys & _COLUMN
+    height, width = int(rows.max()) + 1, int(columns.max()) + 1
+    rows *= width
+    rows += columns
+    del columns
+    order = arrays.sort_ids(rows, height * width)[1]
+    return arrays.take(keys, order), arrays.take(weights, order)
 
 
-def _firsts(keys: Tensor) -> Tensor:
-    """Which of the sorted keys differ from the one before."""
-    firsts = torch.ones_like(keys, dtype=torch.bool)
-    torch.ne(keys[1:], keys[:-1], out=firsts[1:])
-    return firsts
-
-
-def _select(keys: Tensor, mask: Tensor) -> Tensor:
-    # torch would first make an int64 list of the positions.
-    return torch.from_numpy(keys.numpy()[mask.numpy()]) if keys.is_cpu else keys[mask]
-
-
-def _merge(keys: Tensor, weights: Tensor | None, how: str) -> tuple[Tensor, Tensor | None]:
+def _merge(keys: Array, weights: Array | None, how: str) -> tuple[Array, Array | None]:
     """Sort, and make one entry of each run of equal keys."""
     keys, weights = _sort(keys, weights)
-    firsts = _firsts(keys)
+    xp, firsts = arrays.library(keys), arrays.firsts(keys)
     if bool(firsts.all()):
         return keys, weights
     if weights is not None:
         # Only the runs are reduced: on a GPU each segment occupies a whole block of threads.
-        in_run = ~(firsts & firsts.roll(-1))
-        run_starts = torch.nonzero(firsts[in_run]).squeeze(1)
-        terms = weights[in_run].double()
-        offsets = torch.cat([run_starts, run_starts.new_tensor([len(terms)])])
-        weights = weights[firsts].double()
-        weights[in_run[firsts]] = torch.segment_reduce(terms, how, offsets=offsets, unsafe=True)
-    return _select(keys, firsts), weights
+        in_run = ~(firsts & xp.roll(firsts, -1))
+        (run_starts,), terms = (
+            arrays.nonzero(firsts[in_run]),
+            arrays.cast(weights[in_run], "float64"),
+        )
+        offsets = xp.concat([run_starts, arrays.full(1, len(terms), "int64", keys)])
+        weights = arrays.cast(weights[firsts], "float64")
+        weights[in_run[firsts]] = arrays.segment_reduce(terms, how, offsets)
+    return keys[firsts], weights
 
 
-def _merge_directions(
-    labels: Labels, keys: Tensor, weights: Tensor
-) -> tuple[Tensor, Tensor | None]:
+def _merge_directions(labels: Labels, keys: Array, weights: Array) -> tuple[Array, Array | None]:
     """Add up the repeats in each direction, and then require that the two directions agree."""
     listed = len(keys)
     keys, summed = _merge(keys, weights, "sum")
@@ -150,15 +139,16 @@ def _merge_directions(
     slack = _SUM_ROUNDING if len(keys) < listed else 0.0
     keys, both = _sort(*_mirror(keys, summed))
     assert both is not None
-    firsts = _firsts(keys)
-    clash = ~firsts[1:] & ((both[1:] - both[:-1]).abs() > slack * both[1:].abs())
+    xp, firsts = arrays.library(keys), arrays.firsts(keys)
+    clash = ~firsts[1:] & (abs(both[1:] - both[:-1]) > slack * abs(both[1:]))
     if bool(clash.any()):
-        i = first_true(clash)
+        i = arrays.first_true(clash)
         raise ValueError(
             f"the undirected edge {_namer(labels, keys, directed=False)(i)} is listed both ways "
             f"with different weights, {both[i].item()} and {both[i + 1].item()}; pass "
             "duplicates='sum', 'max' or 'min' to combine them"
         )
-    if both.requires_grad:  # The two listings share the gradient, and so stay equal in training.
-        return _select(keys, firsts), torch.lerp(both[firsts], both[firsts.roll(-1)], 0.5)
-    return _select(keys, firsts), both[firsts]
+    # The two listings share the gradient, and so stay equal in training.
+    if arrays.requires_grad(both):
+        return keys[firsts], xp.lerp(both[firsts], both[xp.roll(firsts, -1)], 0.5)
+    return keys[firsts], both[firsts]

@@ -4,11 +4,9 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-import torch
-
 from trigraph.adjacency import Adjacency
 from trigraph.convert.assemble import assemble
-from trigraph.kernels.checks import first_true
+from trigraph.kernels.arrays import first_true
 from trigraph.kernels.csr import Csr
 
 
@@ -50,10 +48,10 @@ def undirect_matrix(graph: Adjacency, duplicates: str | None) -> Adjacency:
 
 
 def _first_asymmetry(csr: Csr, transposed: Csr) -> tuple[int, int] | None:
-    differs = (csr.indices != transposed.indices).logical_or_(csr.rows() != transposed.rows())
+    differs = (csr.indices != transposed.indices) | (csr.rows() != transposed.rows())
     if csr.values is not None:
         differs |= csr.values != transposed.values
-    if not bool(torch.any(differs)):
+    if not bool(differs.any()):
         return None
     # Both lists are sorted and agree up to here, so the smaller entry is the one without a twin.
     entry = first_true(differs)

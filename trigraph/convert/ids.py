@@ -10,16 +10,15 @@ from operator import attrgetter
 from typing import Any
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from trigraph.adjacency import check_node_count
-from trigraph.convert.weights import share
-from trigraph.kernels import memory
-from trigraph.kernels.cpu.threads import run_parts, threads_for
+from trigraph.convert.weights import holds_tensors
+from trigraph.kernels import arrays
+from trigraph.kernels.arrays import Array
+from trigraph.kernels.threads import run_parts, threads_for
 from trigraph.labels import IntLabels, Labels, ObjectLabels, RangeLabels
 
-# Integers as a tensor, text as an Arrow array, and anything else as a list.
+# Integers as a NumPy array or a tensor, text as an Arrow array, and anything else as a list.
 Column = Any
 
 # Integer ids are looked up in a table if it has at most this many slots for each id listed.
@@ -36,7 +35,7 @@ def as_column(ids: Any, name: str) -> Column:
         raise TypeError(f"{name} must be a sequence of node ids, not {type(ids).__name__}")
     if getattr(ids, "ndim", 1) != 1:
         raise ValueError(f"{name} must be one-dimensional, but has the shape {tuple(ids.shape)}")  # type: ignore[attr-defined]
-    if isinstance(ids, Tensor):
+    if arrays.is_tensor(ids):
         return _from_tensor(ids, name)
     if _is_instance(ids, "pandas", "Series", "Index", "api.extensions.ExtensionArray"):
         return _from_pandas(ids, name)
@@ -57,19 +56,20 @@ def _missing(name: str, position: Any) -> ValueError:
     return ValueError(f"{name} has a missing id (None or NaN) at position {int(position)}")
 
 
-def _from_tensor(ids: Tensor, name: str) -> Column:
+def _from_tensor(ids: Array, name: str) -> Column:
+    torch = arrays.library(ids)
     if ids.is_floating_point() or ids.is_complex() or ids.dtype == torch.bool:
         raise TypeError(f"a tensor of node ids must hold integers, but {name} is {ids.dtype}")
     if ids.dtype == torch.uint64 and bool((ids.view(torch.int64) < 0).any()):
         return ids.tolist()
-    return ids if ids.dtype in (torch.int32, torch.int64) else ids.long()
+    return arrays.native(ids if ids.dtype in (torch.int32, torch.int64) else ids.long())
 
 
 def _from_numpy(ids: np.ndarray, name: str) -> Column:
     if np.ma.is_masked(ids):
         raise _missing(name, np.ma.getmaskarray(ids).argmax())
     if ids.dtype.kind in "iu" and (ids.dtype.kind == "i" or not ids.size or int(ids.max()) < 2**63):
-        return share(ids if ids.dtype == np.int32 else ids.astype(np.int64, copy=False))
+        return arrays.shared(ids if ids.dtype == np.int32 else ids.astype(np.int64, copy=False))
     # `tolist` would turn times in nanoseconds into integers.
     return _from_list(list(ids) if ids.dtype.kind in "mM" else ids.tolist(), name)
 
@@ -101,14 +101,14 @@ def _from_arrow(ids: Any, name: str) -> Column:
 
 def _from_list(ids: list[Any], name: str) -> Column:
     kinds = set(map(type, ids))
-    if any(issubclass(kind, Tensor) for kind in kinds):  # These would hash by identity.
-        return _from_list([id_.tolist() if isinstance(id_, Tensor) else id_ for id_ in ids], name)
+    if holds_tensors(kinds):  # These would hash by identity.
+        return _from_list([id_.tolist() if arrays.is_tensor(id_) else id_ for id_ in ids], name)
     if all(
         kind is int or (issubclass(kind, np.integer) and kind is not np.timedelta64)
         for kind in kinds
     ):
         try:
-            return share(np.fromiter(ids if kinds <= {int} else map(int, ids), np.int64, len(ids)))
+            return np.fromiter(ids if kinds <= {int} else map(int, ids), np.int64, len(ids))
         except OverflowError:
             return ids
     if not kinds <= {str, int, tuple}:
@@ -126,47 +126,48 @@ def _is_missing(id_: Any) -> bool:
 
 
 def relabel(
-    columns: Sequence[Column], device: torch.device, overwrite: bool = False
-) -> tuple[Labels, list[Tensor]]:
+    columns: Sequence[Column], device: str, overwrite: bool = False
+) -> tuple[Labels, list[Array]]:
     """Return the ids that occur, in ascending order, and each column as int32 rows on `device`.
 
     With `overwrite`, the rows may take the place of the ids.
     """
     filled = [column for column in columns if len(column)]
     labels: Labels
-    rows: list[Tensor]
+    rows: list[Array]
     if not filled:
         labels, rows = RangeLabels(0), []
-    elif all(isinstance(column, Tensor) for column in filled):
-        labels, rows = _relabel_integers([column.to(device) for column in filled], overwrite)
-    elif not any(isinstance(column, Tensor | list) for column in filled):
+    elif all(map(arrays.is_array, filled)):
+        labels, rows = _relabel_integers([arrays.to_device(c, device) for c in filled], overwrite)
+    elif not any(isinstance(column, list) or arrays.is_array(column) for column in filled):
         labels, rows = _relabel_text(filled)
     else:
         labels, rows = _relabel_objects([_as_list(column) for column in filled])
     check_node_count(len(labels))
-    found = iter(rows)
-    nothing = torch.empty(0, dtype=torch.int32)
-    return labels, [(next(found) if len(column) else nothing).to(device) for column in columns]
+    found, nothing = iter(rows), np.empty(0, np.int32)
+    return labels, [arrays.to_device(next(found) if len(c) else nothing, device) for c in columns]
 
 
 def _as_list(column: Column) -> list[Any]:
     if isinstance(column, list):
         return column
-    return column.tolist() if isinstance(column, Tensor) else column.to_pylist()
+    return column.tolist() if arrays.is_array(column) else column.to_pylist()
 
 
-def _relabel_integers(columns: list[Tensor], overwrite: bool) -> tuple[Labels, list[Tensor]]:
-    ends = torch.stack([end.long() for column in columns for end in torch.aminmax(column)]).tolist()
+def _relabel_integers(columns: list[Array], overwrite: bool) -> tuple[Labels, list[Array]]:
+    xp, ends = arrays.library(columns[0]), [end for c in columns for end in arrays.extremes(c)]
     low, high = min(ends), max(ends)
     if high - low >= _TABLE_SLOTS * sum(map(len, columns)) + 1024:
-        ids = _distinct(torch.cat([_distinct(column.long()) for column in columns]))
+        ids = arrays.distinct(
+            xp.concat([arrays.distinct(arrays.cast(c, "int64")) for c in columns])
+        )
         return IntLabels(ids), [_look_up_sparse(ids, column) for column in columns]
 
-    if columns[0].is_cpu:
+    if xp is np:
         rows = [
             c
-            if overwrite and c.dtype == torch.int32
-            else memory.empty(len(c), torch.int32, c.device)
+            if overwrite and c.dtype == np.int32 and c.flags.writeable
+            else np.empty(len(c), np.int32)
             for c in columns
         ]
         ids = _through_host_table(columns, rows, low, high - low + 1)
@@ -175,10 +176,8 @@ def _relabel_integers(columns: list[Tensor], overwrite: bool) -> tuple[Labels, l
     return RangeLabels(len(ids)) if (low, high) == (0, len(ids) - 1) else IntLabels(ids), rows
 
 
-def _through_device_table(
-    columns: list[Tensor], low: int, span: int
-) -> tuple[Tensor, list[Tensor]]:
-    seen = torch.zeros(span, dtype=torch.bool, device=columns[0].device)
+def _through_device_table(columns: list[Array], low: int, span: int) -> tuple[Array, list[Array]]:
+    torch, seen = arrays.library(columns[0]), arrays.zeros(span, "bool", columns[0])
     for column in columns:
         for piece in column.split(_PIECE):
             seen[piece.long() - low] = True
@@ -187,12 +186,12 @@ def _through_device_table(
     return torch.nonzero(seen).squeeze(1).add_(low), rows
 
 
-def _through_host_table(columns: list[Tensor], rows: list[Tensor], low: int, span: int) -> Tensor:
+def _through_host_table(columns: list[Array], rows: list[Array], low: int, span: int) -> Array:
     """The same in NumPy, whose pieces can be small enough to stay in the cache."""
     seen, table = np.zeros(span, bool), np.empty(span, np.int32)
     pieces = [
         (ids[start : start + _HOST_PIECE], out[start : start + _HOST_PIECE])
-        for ids, out in ((c.numpy(), r.numpy()) for c, r in zip(columns, rows, strict=True))
+        for ids, out in zip(columns, rows, strict=True)
         for start in range(0, len(ids), _HOST_PIECE)
     ]
 
@@ -210,33 +209,29 @@ def _through_host_table(columns: list[Tensor], rows: list[Tensor], low: int, spa
     used = np.flatnonzero(seen)
     table[used] = np.arange(len(used), dtype=np.int32)
     run_parts(look_up, len(pieces), threads)
-    return torch.from_numpy(used + low)
+    return used + low
 
 
-def _by_pieces(column: Tensor, to_rows: Callable[[Tensor], Tensor]) -> Tensor:
+def _by_pieces(column: Array, to_rows: Callable[[Array], Array]) -> Array:
     """Apply `to_rows` piece by piece, which keeps its temporaries small."""
-    rows = memory.empty(len(column), torch.int32, column.device)
+    rows = arrays.empty(len(column), "int32", column)
     for piece, out in zip(column.split(_PIECE), rows.split(_PIECE), strict=True):
         out.copy_(to_rows(piece))
     return rows
 
 
-def _distinct(ids: Tensor) -> Tensor:
-    ordered = torch.from_numpy(np.sort(ids.numpy())) if ids.is_cpu else ids.sort().values
-    return torch.unique_consecutive(ordered)
-
-
-def _look_up_sparse(ids: Tensor, column: Tensor) -> Tensor:
-    if not column.is_cpu:
-        return _by_pieces(column, lambda piece: torch.searchsorted(ids, piece.long().contiguous()))
+def _look_up_sparse(ids: Array, column: Array) -> Array:
+    if arrays.is_tensor(column):
+        search = arrays.library(ids).searchsorted
+        return _by_pieces(column, lambda piece: search(ids, piece.long().contiguous()))
     import pyarrow as pa
     import pyarrow.compute as pc
 
     # On the CPU a hash table is several times faster than a binary search.
-    return share(pc.index_in(column.long().numpy(), value_set=pa.array(ids.numpy())).to_numpy())
+    return pc.index_in(np.asarray(column, np.int64), value_set=pa.array(ids)).to_numpy()
 
 
-def _relabel_text(columns: list[Any]) -> tuple[Labels, list[Tensor]]:
+def _relabel_text(columns: list[Any]) -> tuple[Labels, list[Array]]:
     import pyarrow as pa
     import pyarrow.compute as pc
 
@@ -249,17 +244,17 @@ def _relabel_text(columns: list[Any]) -> tuple[Labels, list[Tensor]]:
     rank[order] = np.arange(len(order), dtype=np.int32)
     rows = np.concatenate([rank[chunk.indices.to_numpy()] for chunk in encoded.chunks])
     sizes = [len(column) for column in columns]
-    return ObjectLabels(names.take(order).to_pylist()), list(torch.from_numpy(rows).split(sizes))
+    return ObjectLabels(names.take(order).to_pylist()), np.split(rows, np.cumsum(sizes)[:-1])
 
 
-def _relabel_objects(columns: list[list[Any]]) -> tuple[Labels, list[Tensor]]:
+def _relabel_objects(columns: list[list[Any]]) -> tuple[Labels, list[Array]]:
     try:
         distinct = list(dict.fromkeys(chain.from_iterable(columns)))
     except TypeError as error:
         raise TypeError(f"node ids must be hashable, but one has an {error}") from None
     labels = ObjectLabels(_ascending(distinct))
     row_of = labels.rows.__getitem__
-    return labels, [share(np.fromiter(map(row_of, c), np.int32, len(c))) for c in columns]
+    return labels, [np.fromiter(map(row_of, c), np.int32, len(c)) for c in columns]
 
 
 def _ascending(ids: list[Any]) -> list[Any]:

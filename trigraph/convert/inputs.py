@@ -9,24 +9,20 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from torch import Tensor
 
 from trigraph.adjacency import Adjacency
+from trigraph.checks import check_flag
 from trigraph.convert import matrices
 from trigraph.convert.assemble import check_duplicates
 from trigraph.convert.direction import redirect, undirect_matrix
 from trigraph.convert.networkx import from_networkx
-from trigraph.convert.placement import Placement
-
-
-def check_flag(name: str, value: Any, optional: bool = False) -> None:
-    if not (isinstance(value, bool | np.bool_) or (optional and value is None)):
-        raise TypeError(f"{name} must be True or False, not {value!r}")
+from trigraph.engine import Engine
+from trigraph.kernels.arrays import is_tensor
 
 
 def convert(
     data: Any,
-    placement: Placement,
+    engine: Engine,
     *,
     weight: Hashable | None,
     directed: bool | None = None,
@@ -44,13 +40,13 @@ def convert(
         graph = replace(
             data, csr=data.matrix(weight), weighted=data.weighted and weight is not None
         )
-        return redirect(graph.to(placement.choose(0, graph.device)), directed, duplicates)
+        return redirect(graph.to(engine.place(0, graph.device)), directed, duplicates)
     # An instance of a library's class exists only once that library is loaded.
     if "networkx" in sys.modules and isinstance(data, sys.modules["networkx"].Graph):
-        return redirect(from_networkx(data, weight, duplicates, placement), directed, duplicates)
+        return redirect(from_networkx(data, weight, duplicates, engine), directed, duplicates)
 
-    options = matrices.Options(weight is not None, duplicates, placement, borrow)
-    if isinstance(data, Tensor):
+    options = matrices.Options(weight is not None, duplicates, engine, borrow)
+    if is_tensor(data):
         graph = matrices.from_torch(data, options)
     elif isinstance(data, np.ndarray):
         graph = matrices.from_numpy(data, options)

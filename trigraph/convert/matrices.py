@@ -3,28 +3,29 @@
 from __future__ import annotations
 
 import warnings
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from trigraph.adjacency import Adjacency, check_node_count, name_edge
 from trigraph.convert.assemble import assemble
-from trigraph.convert.placement import Placement
-from trigraph.convert.weights import as_weights, checked, share
-from trigraph.kernels import checks, memory
-from trigraph.kernels.backends import choose_backend
+from trigraph.convert.weights import as_weights, checked
+from trigraph.engine import Engine
+from trigraph.kernels import arrays, checks
+from trigraph.kernels.arrays import Array
 from trigraph.kernels.csr import Csr
+from trigraph.kernels.threads import in_pieces
 from trigraph.labels import RangeLabels
 
+if TYPE_CHECKING:
+    from torch import Tensor
 
-@dataclass(frozen=True)
-class Options:
+
+class Options(NamedTuple):
     use_weights: bool
     duplicates: str | None
-    placement: Placement
+    engine: Engine
     # The graph will not outlive the call, so it may keep pointing at the caller's arrays.
     borrow: bool
 
@@ -32,12 +33,12 @@ class Options:
 def from_scipy(matrix: Any, options: Options) -> Adjacency:
     n = _side(matrix.shape)
     if matrix.format in ("csr", "csc"):
-        indptr, indices = share(matrix.indptr), share(matrix.indices)
+        indptr, indices = arrays.shared(matrix.indptr), arrays.shared(matrix.indices)
         # SciPy allows spare room behind the last row.
         used = slice(max(int(matrix.indptr[-1]), 0) if len(matrix.indptr) else 0)
-        arrays = indptr, indices[used], matrix.data[used]
-        device = options.placement.choose(len(arrays[1]))
-        return _from_compressed(n, *arrays, device, options, by_column=matrix.format == "csc")
+        parts = indptr, indices[used], matrix.data[used]
+        device = options.engine.place(len(parts[1]))
+        return _from_compressed(n, *parts, device, options, by_column=matrix.format == "csc")
     if matrix.format == "bsr":  # SciPy's conversion trusts the arrays.
         matrix = matrix.copy()
         matrix.check_format(full_check=True)
@@ -45,8 +46,10 @@ def from_scipy(matrix: Any, options: Options) -> Adjacency:
     rows, columns, values = entries.row, entries.col, entries.data
     if matrix.format in ("bsr", "dia"):
         rows, columns, values = (part[values != 0] for part in (rows, columns, values))
-    device = options.placement.choose(len(rows))
-    return _from_coordinates(n, share(rows), share(columns), values, device, options)
+    device = options.engine.place(len(rows))
+    return _from_coordinates(
+        n, arrays.shared(rows), arrays.shared(columns), values, device, options
+    )
 
 
 def from_numpy(matrix: np.ndarray, options: Options) -> Adjacency:
@@ -55,21 +58,21 @@ def from_numpy(matrix: np.ndarray, options: Options) -> Adjacency:
         raise TypeError(f"an adjacency matrix must hold real numbers, not {matrix.dtype}")
     dense = np.asarray(np.ma.filled(matrix, 0))
     rows, columns = np.nonzero(dense)
-    device = options.placement.choose(len(rows))
-    return _from_coordinates(n, share(rows), share(columns), dense[rows, columns], device, options)
+    device = options.engine.place(len(rows))
+    return _from_coordinates(n, rows, columns, dense[rows, columns], device, options)
 
 
 def from_torch(matrix: Tensor, options: Options) -> Adjacency:
-    n = _side(tuple(matrix.shape))
+    torch, n = arrays.library(matrix), _side(tuple(matrix.shape))
     if matrix.layout != torch.strided and matrix.dense_dim():
         raise ValueError("a sparse tensor must be sparse in both dimensions")
-    device = options.placement.choose(0, matrix.device)
+    device = options.engine.place(0, str(matrix.device))
     if matrix.layout == torch.sparse_csr:
-        arrays = matrix.crow_indices(), matrix.col_indices(), matrix.values()
-        return _from_compressed(n, *arrays, device, options, by_column=False)
+        parts = matrix.crow_indices(), matrix.col_indices(), matrix.values()
+        return _from_compressed(n, *parts, device, options, by_column=False)
     if matrix.layout == torch.sparse_csc:
-        arrays = matrix.ccol_indices(), matrix.row_indices(), matrix.values()
-        return _from_compressed(n, *arrays, device, options, by_column=True)
+        parts = matrix.ccol_indices(), matrix.row_indices(), matrix.values()
+        return _from_compressed(n, *parts, device, options, by_column=True)
     if matrix.layout == torch.sparse_coo and matrix.requires_grad:
         merged = matrix.coalesce()  # torch passes gradients through no other form.
         if merged._nnz() < matrix._nnz() and options.duplicates in ("max", "min"):
@@ -86,7 +89,7 @@ def from_torch(matrix: Tensor, options: Options) -> Adjacency:
 
 
 def _nonzeros_of_blocks(matrix: Tensor, n: int) -> tuple[Tensor, Tensor, Tensor]:
-    blocks = matrix.values()
+    torch, blocks = arrays.library(matrix), matrix.values()
     by_row = matrix.layout == torch.sparse_bsr
     indptr = matrix.crow_indices() if by_row else matrix.ccol_indices()
     inner = (matrix.col_indices() if by_row else matrix.row_indices()).long()
@@ -108,18 +111,19 @@ def _side(shape: tuple[int, ...]) -> int:
 
 
 def _from_coordinates(
-    n: int, rows: Tensor, columns: Tensor, values: Any, device: torch.device, options: Options
+    n: int, rows: Array, columns: Array, values: Any, device: str, options: Options
 ) -> Adjacency:
     if not len(rows) == len(columns) == len(values):
         raise ValueError(
             f"there are {len(rows)} rows, {len(columns)} columns and {len(values)} values"
         )
-    rows, columns = rows.to(device), columns.to(device)
+    rows, columns = arrays.to_device(rows, device), arrays.to_device(columns, device)
     checks.check_indices(rows, n, "the matrix")
     checks.check_indices(columns, n, "the matrix")
     weights, duplicates = None, None
     if options.use_weights:
-        weights = as_weights(values, lambda i: f"{int(rows[i])} -> {int(columns[i])}").to(device)
+        weights = as_weights(values, lambda i: f"{int(rows[i])} -> {int(columns[i])}")
+        weights = arrays.to_device(weights, device)
         # True and True make True.
         boolean = str(values.dtype).endswith("bool")
         duplicates = options.duplicates or ("max" if boolean else None)
@@ -129,10 +133,10 @@ def _from_coordinates(
 
 def _from_compressed(
     n: int,
-    indptr: Tensor,
-    indices: Tensor,
+    indptr: Array,
+    indices: Array,
     values: Any,
-    device: torch.device,
+    device: str,
     options: Options,
     *,
     by_column: bool,
@@ -141,16 +145,13 @@ def _from_compressed(
         sizes = f"{len(indptr)} offsets, {len(indices)} indices and {len(values)} values"
         raise ValueError(f"a compressed {n} x {n} matrix cannot have {sizes}")
 
-    def own(tensor: Tensor, dtype: torch.dtype, moved: bool) -> Tensor:
-        return (memory.cast if moved or options.borrow else memory.copy)(tensor, dtype)
-
-    moved = indptr.device != device
-    indptr, indices = indptr.to(device), indices.to(device)
+    # The move to another device is a copy already.
+    own = arrays.cast if options.borrow or arrays.device_of(indptr) != device else arrays.copy
+    indptr, indices = arrays.to_device(indptr, device), arrays.to_device(indices, device)
     checks.check_indptr(indptr, len(indices))
-    checks.check_indices(indices, n, "the matrix")
-    csr = Csr(own(indptr, torch.int64, moved), own(indices, torch.int32, moved), None, n)
-    tracked = isinstance(values, Tensor) and values.requires_grad
-    if (by_column and tracked) or not _is_canonical(csr):
+    canonical = _check_columns(indptr, indices, n)
+    csr = Csr(own(indptr, "int64"), own(indices, "int32"), None, n)
+    if (by_column and arrays.requires_grad(values)) or not canonical:
         ends = (csr.indices, csr.rows()) if by_column else (csr.rows(), csr.indices)
         return _from_coordinates(n, *ends, values, device, options)
 
@@ -160,49 +161,61 @@ def _from_compressed(
         outer, inner = csr.locate(entry)
         return name_edge(labels, *((inner, outer) if by_column else (outer, inner)), True)
 
-    # Checked where they are: weights that are all 1 then never cross to the GPU.
-    weights = checked(as_weights(values, name_entry), name_entry) if options.use_weights else None
-    if weights is not None:
-        csr = csr.with_values(own(weights.to(device), weights.dtype, moved))
+    if options.use_weights and csr.nnz:
+        # Checked where they are: weights that are all 1 then never cross to the GPU.
+        weights = as_weights(values, name_entry)
+        low, high = arrays.extremes(weights)
+        if checked(weights, name_entry, (low, high)) is not None:
+            csr = csr.with_values(own(arrays.to_device(weights, device), weights.dtype))
+            csr.know_value_range(low, high)
     if by_column:
-        incoming = csr
-        backend = choose_backend(None, device, csr.nnz)
-        csr = backend.primitives("transpose").transpose(incoming)
-        csr.derived("transposed", lambda: incoming)
-    return Adjacency(labels, csr, directed=True, weighted=weights is not None)
+        incoming, csr = csr, Engine().backend_for(csr).transpose(csr)
+        csr.transposed(lambda _: incoming)
+    return Adjacency(labels, csr, directed=True, weighted=csr.values is not None)
 
 
-def _is_canonical(csr: Csr) -> bool:
-    """Whether the columns rise strictly within each row."""
-    if csr.indices.is_cpu:  # NumPy compares twice as fast as torch does.
-        indices, flags = csr.indices.numpy(), np.empty(csr.nnz + 1, bool)
-        np.greater(indices[1:], indices[:-1], out=flags[1:-1])
-        flags[csr.indptr.numpy()] = True
-        return bool(flags.all())
-    rises = torch.ones(csr.nnz + 1, dtype=torch.bool, device=csr.device)
-    torch.gt(csr.indices[1:], csr.indices[:-1], out=rises[1:-1])
-    return bool(rises.index_fill_(0, csr.indptr, True).all())
+def _check_columns(indptr: Array, indices: Array, n: int) -> bool:
+    """Require that the columns are in range, and return whether they rise within each row."""
+    if arrays.is_tensor(indices):
+        checks.check_indices(indices, n, "the matrix")
+        rises = arrays.full(len(indices) + 1, True, "bool", indices)
+        arrays.library(indices).gt(indices[1:], indices[:-1], out=rises[1:-1])
+        return bool(rises.index_fill_(0, indptr.long(), True).all())
+
+    def check(piece: slice) -> bool:
+        columns = indices[piece.start : piece.stop + 1]
+        if columns.view(f"u{columns.itemsize}").max(initial=0) >= max(n, 1):
+            checks.check_indices(columns, n, "the matrix")
+        rises = columns[1:] > columns[:-1]
+        inside = np.array([piece.start + 1, piece.start + len(columns)], indptr.dtype)
+        rises[indptr[slice(*indptr.searchsorted(inside))] - np.int64(piece.start + 1)] = True
+        return bool(rises.all())
+
+    return all(in_pieces(check, len(indices)))
 
 
-def _fresh_arrays(csr: Csr) -> tuple[Tensor, Tensor, Tensor]:
+def _fresh_arrays(csr: Csr) -> tuple[Array, Array, Array]:
     """Copies of the three arrays, with one index type, as SciPy and torch both need."""
-    index_type = torch.int32 if csr.nnz < 2**31 else torch.int64
+    index_type = "int32" if csr.nnz < 2**31 else "int64"
     if csr.values is None:
-        values = torch.ones(csr.nnz, dtype=torch.float64, device=csr.device)
+        values = arrays.full(csr.nnz, 1, "float64", csr.indptr)
     else:
-        values = memory.copy(csr.values)
-    return memory.copy(csr.indptr, index_type), memory.copy(csr.indices, index_type), values
+        values = arrays.copy(csr.values)
+    return arrays.copy(csr.indptr, index_type), arrays.copy(csr.indices, index_type), values
 
 
 def to_scipy(graph: Adjacency) -> Any:
     import scipy.sparse
 
-    indptr, indices, values = (part.cpu().numpy() for part in _fresh_arrays(graph.csr))
+    indptr, indices, values = map(arrays.to_numpy, _fresh_arrays(graph.csr))
     return scipy.sparse.csr_array((values, indices, indptr), shape=(graph.num_nodes,) * 2)
 
 
 def to_torch(graph: Adjacency) -> Tensor:
+    import torch
+
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Sparse (CSR tensor support|invariant checks)")
-        arrays = _fresh_arrays(graph.csr)
-        return torch.sparse_csr_tensor(*arrays, (graph.num_nodes,) * 2, check_invariants=False)
+        indptr, indices, values = map(arrays.to_tensor, _fresh_arrays(graph.csr))
+        shape = (graph.num_nodes,) * 2
+        return torch.sparse_csr_tensor(indptr, indices, values, shape, check_invariants=False)

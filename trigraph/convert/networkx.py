@@ -9,17 +9,17 @@ from operator import contains, methodcaller
 from typing import Any
 
 import numpy as np
-import torch
 
 from trigraph.adjacency import Adjacency, name_edge
 from trigraph.convert.assemble import assemble
-from trigraph.convert.placement import Placement
-from trigraph.convert.weights import as_weights, share
+from trigraph.convert.weights import as_weights
+from trigraph.engine import Engine
+from trigraph.kernels.arrays import CPU, to_device
 from trigraph.labels import ObjectLabels
 
 
 def from_networkx(
-    graph: Any, weight: Hashable | None, duplicates: str | None, placement: Placement
+    graph: Any, weight: Hashable | None, duplicates: str | None, engine: Engine
 ) -> Adjacency:
     """Read the adjacency dicts as they stand, making no object for each edge."""
     nodes = list(graph)
@@ -37,7 +37,7 @@ def from_networkx(
         sources, targets = np.repeat(sources, parallel), np.repeat(targets, parallel)
 
     directed = graph.is_directed()
-    device = placement.choose(len(sources))
+    device = engine.place(len(sources))
     weights = None
     if weight is not None and any(
         map(contains, filter(None, _all_values(holders)), repeat(weight))
@@ -46,10 +46,11 @@ def from_networkx(
         weights = as_weights(
             [data.get(weight, 1) for holder in holders for data in holder.values()],
             lambda i: name_edge(labels, sources[i], targets[i], directed),
-        ).to(device)
+        )
+        weights = to_device(weights, device)
 
     # An undirected graph's dicts already hold each edge both ways.
-    ends = share(sources).to(device), share(targets).to(device)
+    ends = to_device(sources, device), to_device(targets, device)
     result = assemble(
         labels,
         *ends,
@@ -83,17 +84,17 @@ def to_networkx(graph: Adjacency) -> Any:
     """Parallel edges come back as parallel edges, with equal shares of their total weight."""
     import networkx as nx
 
-    graph = graph.to(torch.device("cpu"))
+    graph = graph.to(CPU)
     csr = graph.csr
-    sources, targets = csr.rows().numpy(), csr.indices.numpy()
-    weights = np.ones(csr.nnz) if csr.values is None else csr.values.double().numpy()
+    sources, targets = csr.rows(), csr.indices
+    weights = np.ones(csr.nnz) if csr.values is None else csr.values.astype(np.float64)
     copies = np.ones(csr.nnz, np.int64) if graph.directed else (sources <= targets).astype(np.int64)
     if graph.multiplicity is None:
         result = nx.DiGraph() if graph.directed else nx.Graph()
     else:
         result = nx.MultiDiGraph() if graph.directed else nx.MultiGraph()
-        copies *= graph.multiplicity.long().numpy()
-        weights = weights / graph.multiplicity.numpy()
+        copies *= graph.multiplicity.astype(np.int64)
+        weights = weights / graph.multiplicity
 
     result.add_nodes_from(graph.labels)
     ends = [graph.labels.take(np.repeat(rows, copies)) for rows in (sources, targets)]

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import math
 import numbers
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Iterable, Iterator, Mapping, Set
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import torch
-from torch import Tensor
 
+from trigraph.kernels import arrays
+from trigraph.kernels.arrays import Array
 from trigraph.labels import MISSING, Labels
 
 _FLAGS = bool, np.bool_
@@ -29,18 +29,18 @@ class Seeds:
     def __len__(self) -> int:
         return len(self.given)
 
-    def entries(self, walks: np.ndarray, device: torch.device) -> tuple[Tensor, Tensor, Tensor]:
+    def entries(self, walks: np.ndarray, like: Array) -> tuple[Array, Array, Array]:
         """The row, the position in `walks` and the share of each seed of these walks."""
         counts = self.offsets[walks + 1] - self.offsets[walks]
         columns = np.repeat(np.arange(len(walks)), counts)
         picked = (self.offsets[walks + 1] - counts.cumsum())[columns] + np.arange(len(columns))
         parts = self.rows[picked], columns, self.shares[picked]
-        rows, places, shares = (torch.from_numpy(part).to(device) for part in parts)
+        rows, places, shares = (arrays.beside(part, like) for part in parts)
         return rows, places, shares
 
 
-def read_seeds(seeds: Any, labels: Labels) -> Seeds:
-    """Check every entry, so that a bad one is found before any work is done."""
+def list_seeds(seeds: Any) -> list[Any]:
+    """The entries, in a form that can be read again."""
     seeds = _plain(seeds)
     if isinstance(seeds, str | bytes | Mapping) or not isinstance(seeds, Iterable):
         raise TypeError(
@@ -49,7 +49,11 @@ def read_seeds(seeds: Any, labels: Labels) -> Seeds:
         )
     if getattr(seeds, "ndim", 1) != 1:  # A table would yield its column names, a matrix its values.
         raise TypeError(f"seeds must be a sequence of labels, lists or mappings, not {type(seeds)}")
-    given = [_plain(entry) for entry in seeds]
+    return [list(entry) if isinstance(entry, Iterator) else _plain(entry) for entry in seeds]
+
+
+def find_seeds(given: list[Any], labels: Labels) -> Seeds:
+    """Check every entry, so that a bad one is found before any work is done."""
     walks = [_shares(entry, f"seeds[{position}]", labels) for position, entry in enumerate(given)]
     offsets = np.cumsum([0, *map(len, walks)])
     rows = np.fromiter((row for walk in walks for row in walk), np.int64, offsets[-1])
@@ -66,7 +70,7 @@ def _plain(value: Any) -> Any:
     if type(value) in (list, dict, set):
         return value.copy()
     is_array = isinstance(value, np.ndarray) and value.dtype.kind not in "mM"
-    return value.tolist() if is_array or isinstance(value, Tensor) else value
+    return value.tolist() if is_array or arrays.is_tensor(value) else value
 
 
 def _find(label: Any, name: str, labels: Labels) -> int:

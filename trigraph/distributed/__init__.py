@@ -6,7 +6,7 @@ take a `ShardedGraph`, and give every rank the whole answer.
 
 from typing import TYPE_CHECKING
 
-from trigraph._lazy import exports
+from trigraph.kernels.lazy import exports
 
 if TYPE_CHECKING:
     from trigraph.distributed.edges import from_edges

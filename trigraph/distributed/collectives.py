@@ -12,9 +12,10 @@ import torch.distributed as dist
 from torch import Tensor
 
 from trigraph.distributed.ranks import Ranks
-from trigraph.kernels import memory
-from trigraph.kernels.backends import CPU, DeviceLike, resolve_device
-from trigraph.kernels.fallback.sums import pairwise_sum
+from trigraph.kernels import arrays
+from trigraph.kernels.arrays import Array
+from trigraph.kernels.devices import DeviceLike, resolve_device
+from trigraph.kernels.sums import pairwise_sum
 
 # How many items a rank sends in one round of an exchange.
 PIECE = {"cpu": 1 << 18, "cuda": 1 << 24}
@@ -29,7 +30,7 @@ def own_device(asked: DeviceLike) -> torch.device:
         asked = "cuda" if gpus >= int(os.environ.get("LOCAL_WORLD_SIZE", 1)) else "cpu"
     if str(asked) == "cuda" and gpus and "LOCAL_RANK" in os.environ:
         asked = int(os.environ["LOCAL_RANK"]) % gpus
-    return resolve_device(asked)
+    return torch.device(resolve_device(asked))
 
 
 class Link:
@@ -41,34 +42,35 @@ class Link:
         gpus = tuple(ranks.gather(gpu))
         direct = None not in gpus and len(set(gpus)) == len(gpus) and dist.is_nccl_available()
         self._gpus: tuple[str, ...] | None = gpus if direct else None
-        self.wire = device if direct else CPU
+        self.wire = device if direct else torch.device("cpu")
         ranks.group(self._gpus)
 
     def _run(self, collective: Callable[..., Any], *args: Any, **options: Any) -> Any:
         with self.ranks.talking():
             return collective(*args, group=self.ranks.group(self._gpus), **options)
 
-    def reduce(self, tensor: Tensor, op: Any = dist.ReduceOp.SUM) -> Tensor:
-        """Combine the ranks' tensors, in no stated order. `tensor` may be overwritten."""
-        wired = tensor.to(self.wire)
+    def reduce(self, tensor: Array, op: Any = dist.ReduceOp.SUM) -> Array:
+        """Combine the ranks' arrays, in no stated order. `tensor` may be overwritten."""
+        wired = arrays.to_tensor(tensor).to(self.wire)
         self._run(dist.all_reduce, wired, op)
-        return wired.to(self.device)
+        return arrays.beside(wired, tensor)
 
-    def pool(self, sums: Tensor) -> Tensor:
-        """Add up small tensors to the same bits on every rank, at `pairwise_depth(ranks.count)`."""
-        wired = sums.to(self.wire).contiguous()
+    def pool(self, sums: Array) -> Array:
+        """Add up small arrays to the same bits on every rank, at `pairwise_depth(ranks.count)`."""
+        wired = arrays.to_tensor(sums).to(self.wire).contiguous()
         everyone = wired.new_empty((self.ranks.count, *sums.shape))
         self._run(dist.all_gather, list(everyone.unbind()), wired)
-        return pairwise_sum(everyone).to(sums.device)
+        return arrays.beside(pairwise_sum(everyone), sums)
 
-    def concatenate(self, own: Tensor, cuts: list[int], out: Tensor | None = None) -> Tensor:
+    def concatenate(self, own: Array, cuts: list[int], out: Tensor | None = None) -> Array:
         """Put each rank r's vector at `cuts[r]:cuts[r + 1]`. `out` is a buffer on `wire`.
 
         This is how NCCL gathers uneven pieces, which gloo's `all_gather` refuses.
         """
-        out = memory.empty(cuts[-1], own.dtype, self.wire) if out is None else out
+        sent = arrays.to_tensor(own)
+        out = sent.new_empty(cuts[-1], device=self.wire) if out is None else out
         pieces = [out[start:end] for start, end in pairwise(cuts)]
-        pieces[self.ranks.rank].copy_(own)
+        pieces[self.ranks.rank].copy_(sent)
         pending = [
             self._run(dist.broadcast, piece, rank, async_op=True)
             for rank, piece in enumerate(pieces)
@@ -77,7 +79,7 @@ class Link:
         with self.ranks.talking():
             for work in pending:
                 work.wait()
-        return out.to(self.device)
+        return arrays.beside(out, own)
 
     def exchange(self, columns: list[Tensor], address: Callable[..., Tensor]) -> list[Tensor]:
         """Send the rows of a table to their ranks, a piece at a time.
@@ -92,7 +94,7 @@ class Link:
         sent = torch.stack(tallies, 1)[1:]
         due = self._swap(sent.flatten(), [rounds] * count, [rounds] * count).view(count, -1).cpu()
         starts = (due.flatten().cumsum(0).view_as(due) - due).T.tolist()
-        received = [memory.empty(int(due.sum()), c.dtype, self.device) for c in columns]
+        received = [c.new_empty(int(due.sum())) for c in columns]
 
         for piece, out, back, places in zip(
             pieces, sent.T.tolist(), due.T.tolist(), starts, strict=True

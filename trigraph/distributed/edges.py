@@ -8,19 +8,20 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from trigraph._calls import public_call
 from trigraph.adjacency import name_edge
+from trigraph.checks import check_flag
 from trigraph.convert.assemble import check_duplicates
 from trigraph.convert.edges import id_columns, weight_column
 from trigraph.convert.ids import Column, relabel
-from trigraph.convert.inputs import check_flag
 from trigraph.convert.weights import as_weights, checked
 from trigraph.distributed.collectives import Link, own_device
 from trigraph.distributed.graph import ShardedGraph
 from trigraph.distributed.partition import Share, partition, unite_labels
 from trigraph.distributed.ranks import TIMEOUT, Ranks, join
 from trigraph.graph import Graph
-from trigraph.kernels.backends import DeviceLike
+from trigraph.kernels.arrays import is_array, to_tensor
+from trigraph.kernels.calls import public_call
+from trigraph.kernels.devices import DeviceLike
 
 
 @public_call
@@ -84,7 +85,9 @@ def spread(load: Callable[[], Graph], ranks: Ranks, device: DeviceLike) -> Shard
                 graph = load()._adjacency
                 csr, facts = graph.csr, (graph.labels, graph.directed, graph.weighted)
                 columns = [
-                    c.to(place) for c in (csr.rows(), csr.indices, csr.values) if c is not None
+                    to_tensor(c).to(place)
+                    for c in (csr.rows(), csr.indices, csr.values)
+                    if c is not None
                 ]
         labels, directed, weighted = ranks.gather(facts)[0]
         shard = partition(Link(ranks, place), Share(labels, columns), True, None)
@@ -92,7 +95,7 @@ def spread(load: Callable[[], Graph], ranks: Ranks, device: DeviceLike) -> Shard
 
 
 def require_integers(columns: list[Column]) -> None:
-    others = [column for column in columns if len(column) and not isinstance(column, Tensor)]
+    others = [column for column in columns if len(column) and not is_array(column)]
     if others:
         odd = next((id_ for id_ in map(_odd_id, others) if id_ is not None), str(others[0][0]))
         raise ValueError(f"the ids of a sharded graph must be 64-bit integers, but one is {odd!r}")
@@ -111,14 +114,15 @@ def share_of(
     ids: list[Column], weights: Any, directed: bool, device: torch.device, overwrite: bool = False
 ) -> Share:
     """`ids` are the sources, the targets, and any further nodes."""
-    labels, (sources, targets, *_) = relabel(ids, device, overwrite)
+    labels, rows = relabel(ids, str(device), overwrite)
+    sources, targets = map(to_tensor, rows[:2])
     if weights is None:
         return Share(labels, [sources, targets])
 
     def name(i: int) -> str:
         return name_edge(labels, int(sources[i]), int(targets[i]), directed)
 
-    weights = as_weights(weight_column(weights, len(sources)), name).to(device)
+    weights = to_tensor(as_weights(weight_column(weights, len(sources)), name)).to(device)
     if weights.requires_grad:
         raise ValueError("a sharded graph carries no gradients; pass weights.detach()")
     checked(weights, name)

@@ -9,7 +9,7 @@ import torch
 
 from trigraph.distributed import algorithms
 from trigraph.distributed.partition import Shard
-from trigraph.scores import Scores
+from trigraph.results.scores import Scores
 from trigraph.sharded import Sharded
 
 
@@ -30,7 +30,7 @@ class ShardedGraph(Sharded):
         self._shard, self._reverse = shard, shard.reverse.settled()
         self._entries = sum(shard.entries)
         if not self.directed:  # A self-loop is one entry, and any other edge two.
-            self._entries += sum(shard.link.ranks.gather(len(self._reverse.loops())))
+            self._entries += sum(shard.link.ranks.gather(len(self._reverse.csr.loops())))
 
     @property
     def num_nodes(self) -> int:
@@ -54,7 +54,7 @@ class ShardedGraph(Sharded):
 
     @property
     def device(self) -> torch.device:
-        return self._reverse.device
+        return torch.device(self._reverse.device)
 
     @property
     def rank(self) -> int:

@@ -17,14 +17,12 @@ from trigraph.adjacency import Adjacency, check_node_count
 from trigraph.convert.assemble import assemble
 from trigraph.convert.ids import relabel
 from trigraph.distributed.collectives import NOBODY, PIECE, Link
-from trigraph.kernels import memory
+from trigraph.kernels import arrays
 from trigraph.kernels.csr import Csr, Memo
-from trigraph.kernels.plan import offsets_of
 from trigraph.labels import IntLabels, Labels, RangeLabels
 
 # The edges are moved again if, with repeats merged, that would relieve the fullest rank this much.
 _WORTH_MOVING = 1.05
-_COUNTED_AT_ONCE = 1 << 30
 _GOLDEN = 0x9E3779B97F4A7C15 - 2**64
 
 
@@ -66,7 +64,7 @@ def unite_labels(link: Link, share: Share) -> None:
     own = torch.from_numpy(share.labels.to_array()).to(device)
     # Each id goes to one rank, which drops the repeats. Hashing spreads any pattern of gaps.
     (met,) = link.exchange([own], lambda ids: (ids * _GOLDEN >> 40) % ranks.count)
-    distinct = torch.from_numpy(relabel([met], device)[0].to_array()).to(device)
+    distinct = torch.from_numpy(relabel([met], str(device))[0].to_array()).to(device)
     del met
     cuts = [0, *accumulate(ranks.gather(len(distinct)))]
     with ranks.agreed("count the nodes"):
@@ -87,7 +85,7 @@ def unite_labels(link: Link, share: Share) -> None:
 def partition(link: Link, share: Share, directed: bool, duplicates: str | None) -> Shard:
     """`share.labels` are those of the whole graph. Weights that a rank lacks count as 1."""
     shard = _distribute(link, share, directed, duplicates)
-    csr = shard.reverse.csr
+    csr = shard.reverse.csr.as_tensors()
     cuts, fullest = balanced_cuts(link.reduce(csr.lengths()), link.ranks.count)
     if max(shard.entries) <= _WORTH_MOVING * fullest:
         return shard
@@ -101,7 +99,7 @@ def partition(link: Link, share: Share, directed: bool, duplicates: str | None) 
 
 def balanced_cuts(lengths: Tensor, parts: int) -> tuple[list[int], int]:
     """Cut the rows as near as can be to equal numbers of entries. Also gives the largest number."""
-    before = offsets_of(lengths)
+    before = arrays.offsets_of(lengths)
     total = int(before[-1])
     if total == 0:
         return [len(lengths) * part // parts for part in range(parts + 1)], 0
@@ -124,7 +122,9 @@ def _distribute(
         columns = [torch.cat(columns), torch.cat(columns[::-1])]
     if cuts is None:
         ends = columns[:2] if paired else columns[1:2]
-        cuts, _ = balanced_cuts(link.reduce(_tally(ends, len(labels))), ranks.count)
+        cuts, _ = balanced_cuts(
+            link.reduce(sum(arrays.tally(end, len(labels)) for end in ends)), ranks.count
+        )
         del ends
     inner = torch.tensor(cuts[1:-1], dtype=torch.int32, device=link.device)
 
@@ -159,19 +159,11 @@ def _agree_on_weights(link: Link, columns: list[Tensor]) -> None:
     narrow = all(kind == torch.float32 for kind, count in kinds if count)
     dtype = torch.float32 if narrow else torch.float64
     ones = columns[0].new_ones(1, dtype=dtype).expand(len(columns[0]))
-    columns[2:] = [memory.cast(ones if own is None else columns[2], dtype)]
-
-
-def _tally(columns: list[Tensor], n: int) -> Tensor:
-    counts = memory.zeros(n, torch.int64, columns[0].device)
-    for column in columns:
-        for piece in column.split(_COUNTED_AT_ONCE):
-            counts += torch.bincount(piece, minlength=n)
-    return counts
+    columns[2:] = [arrays.cast(ones if own is None else columns[2], dtype)]
 
 
 def _only_rows(csr: Csr, first: int, end: int) -> Csr:
     start, stop = int(csr.indptr[first]), int(csr.indptr[end])
-    values = None if csr.values is None else memory.copy(csr.values[start:stop])
-    indptr = csr.indptr.clamp(start, stop).sub_(start)
-    return Csr(indptr, memory.copy(csr.indices[start:stop]), values, csr.num_cols)
+    values = None if csr.values is None else arrays.copy(csr.values[start:stop])
+    indptr = csr.indptr.clip(start, stop) - start
+    return Csr(indptr, arrays.copy(csr.indices[start:stop]), values, csr.num_cols)

@@ -17,7 +17,7 @@ from typing import Any
 
 import torch.distributed as dist
 
-from trigraph._calls import Shortage
+from trigraph.kernels.calls import shortage_behind
 from trigraph.kernels.checks import real_number
 from trigraph.sharded import RankLostError
 
@@ -101,7 +101,7 @@ class Ranks:
 
 
 def _describe(error: Exception) -> tuple[type[Exception], str]:
-    if isinstance(error, RuntimeError) and (shortage := Shortage.behind(error)) is not None:
+    if (shortage := shortage_behind(error)) is not None:
         return MemoryError, f"{shortage.describe()}; use more ranks, or device='cpu'"
     kind = next((each for each in _KINDS if isinstance(error, each)), RuntimeError)
     return kind, str(error) or type(error).__name__

@@ -11,21 +11,20 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from torch import Tensor
 
-from trigraph._calls import public_call
-from trigraph.convert.placement import Placement
 from trigraph.distributed.collectives import Link, own_device
 from trigraph.distributed.edges import require_integers, share_of
 from trigraph.distributed.graph import ShardedGraph
 from trigraph.distributed.partition import Share, partition, unite_labels
 from trigraph.distributed.ranks import TIMEOUT, Ranks, join
+from trigraph.engine import Engine
 from trigraph.io.edge_list import require_promised
 from trigraph.io.edges import Edges
 from trigraph.io.parts import read_part
 from trigraph.io.reading import naming, request_of, say_notes
 from trigraph.io.request import Request
-from trigraph.kernels.backends import DeviceLike
+from trigraph.kernels.calls import public_call
+from trigraph.kernels.devices import DeviceLike
 
 
 @dataclass(frozen=True)
@@ -62,9 +61,9 @@ def read(
     with ranks.call():
         with ranks.agreed("read") as same:
             place = own_device(device)
-            request = request_of(directed, weight, source, target, duplicates, Placement(place))
+            request = request_of(directed, weight, source, target, duplicates, Engine(str(place)))
             files = _files(os.fspath(path))
-            same.update(vars(request), placement=None, device=place.type)
+            same.update(vars(request), engine=None, device=place.type)
             same["the sizes of the files"] = list(files.values())
         with ranks.agreed("parse"):
             parts, own = _read_share(files, ranks, request)
@@ -171,5 +170,5 @@ def _joined(parts: list[Edges], weighted: bool, directed: bool, device: torch.de
     return share_of(ids, weights, directed, device, overwrite=ours)
 
 
-def _end_to_end(pieces: list[Tensor]) -> Tensor | list[int]:
-    return torch.cat(pieces) if len(pieces) > 1 else next(iter(pieces), [])
+def _end_to_end(pieces: list[np.ndarray]) -> np.ndarray | list[int]:
+    return np.concatenate(pieces) if len(pieces) > 1 else next(iter(pieces), [])

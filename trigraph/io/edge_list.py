@@ -10,7 +10,6 @@ from itertools import chain
 import numpy as np
 
 from trigraph.adjacency import Adjacency
-from trigraph.convert.weights import share
 from trigraph.io import table
 from trigraph.io.cells import Attributes, Cells, EdgeTypes, Ids, Weights
 from trigraph.io.columns import choose
@@ -76,7 +75,7 @@ def parse_edge_list(
     ends = parsed.columns[:2]
     is_text = any(pile.has_text for pile in ends)  # One text id makes all of them text.
     edges = Edges(
-        [pile.take_text() if is_text else share(pile.take_numbers(np.int32)) for pile in ends],
+        [pile.take_text() if is_text else pile.take_numbers(np.int32) for pile in ends],
         parsed=True,
         promised=(claims.edges, claims.line),
     )

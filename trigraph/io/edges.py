@@ -6,16 +6,15 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from trigraph.adjacency import Adjacency
 from trigraph.convert.assemble import assemble
 from trigraph.convert.direction import redirect
 from trigraph.convert.ids import as_column, relabel
-from trigraph.convert.weights import share
 from trigraph.io.request import Request
 from trigraph.io.text_ids import as_integers, note_strays, note_twins
+from trigraph.kernels import arrays
+from trigraph.kernels.arrays import Array
 from trigraph.labels import Labels, ObjectLabels
 
 
@@ -36,17 +35,17 @@ def build(edges: Edges, request: Request) -> Adjacency:
     if isinstance(said, np.ndarray) and (not said.any() or said.all()):
         said = bool(said.any())
     directed = said is not True and request.directed is not False
-    device = request.placement.choose(len(edges.ids[0]) * (1 if directed else 2))
+    device = request.engine.place(len(edges.ids[0]) * (1 if directed else 2))
     labels, sources, targets = _rows(edges, device, request)
-    weights = None if edges.weights is None else share(edges.weights).to(device)
+    weights = None if edges.weights is None else arrays.to_device(edges.weights, device)
     if directed and isinstance(said, np.ndarray):  # Among directed edges, the others go both ways.
-        both = share(said).to(device)
+        xp, both = arrays.library(sources), arrays.to_device(said, device)
         loose = _assemble(labels, sources, targets, weights, both, False, request).csr
         one_way = _assemble(labels, sources, targets, weights, ~both, True, request).csr
-        sources = torch.cat([loose.rows(), one_way.rows()])
-        targets = torch.cat([loose.indices, one_way.indices])
+        sources = xp.concat([loose.rows(), one_way.rows()])
+        targets = xp.concat([loose.indices, one_way.indices])
         if weights is not None or request.duplicates == "sum":
-            weights = torch.cat([_values(csr.values, csr.nnz, device) for csr in (loose, one_way)])
+            weights = xp.concat([_values(csr.values, csr.nnz, sources) for csr in (loose, one_way)])
     graph = assemble(
         labels, sources, targets, weights, directed=directed, duplicates=request.duplicates
     )
@@ -57,10 +56,10 @@ def build(edges: Edges, request: Request) -> Adjacency:
 
 def _assemble(
     labels: Labels,
-    sources: Tensor,
-    targets: Tensor,
-    weights: Tensor | None,
-    chosen: Tensor,
+    sources: Array,
+    targets: Array,
+    weights: Array | None,
+    chosen: Array,
     directed: bool,
     request: Request,
 ) -> Adjacency:
@@ -68,11 +67,11 @@ def _assemble(
     return assemble(labels, *parts, directed=directed, duplicates=request.duplicates)
 
 
-def _values(values: Tensor | None, count: int, device: torch.device) -> Tensor:
-    return torch.ones(count, dtype=torch.float64, device=device) if values is None else values
+def _values(values: Array | None, count: int, like: Array) -> Array:
+    return arrays.full(count, 1, "float64", like) if values is None else values
 
 
-def _rows(edges: Edges, device: torch.device, request: Request) -> tuple[Labels, Tensor, Tensor]:
+def _rows(edges: Edges, device: str, request: Request) -> tuple[Labels, Array, Array]:
     ids, edges.ids = edges.ids, []
     if edges.bipartite:
         (left, (sources,)), (right, (targets,)) = (relabel([column], device) for column in ids)

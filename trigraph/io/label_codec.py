@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from trigraph.convert.weights import share
+from trigraph.kernels.arrays import shared
 from trigraph.labels import IntLabels, Labels, ObjectLabels, RangeLabels
 
 
@@ -76,7 +76,7 @@ def decode(array: pa.Array | None, count: int) -> Labels:
     labels: Labels
     if array.type == pa.int64():
         ids = array.to_numpy()
-        labels = IntLabels(share(ids))
+        labels = IntLabels(shared(ids))
         ordered = ids if (ids[1:] > ids[:-1]).all() else np.sort(ids)
         distinct = ordered is ids or bool((ordered[1:] != ordered[:-1]).all())
     else:

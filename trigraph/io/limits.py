@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from trigraph._host import available_memory
 from trigraph.adjacency import MAX_NODES
 from trigraph.io.request import LineError
+from trigraph.kernels.devices import available_memory
 
 # The row offsets, twice while they are built, and the two vectors that the least analysis needs.
 _BYTES_A_NODE = 32

@@ -5,12 +5,11 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
-from trigraph._fallback import graph_call
-from trigraph.convert.placement import Placement
-from trigraph.graph import Graph, wrap
+from trigraph.engine import Engine, graph_call
+from trigraph.graph import Graph, build
 from trigraph.io import store
 from trigraph.io.sources import opened
-from trigraph.kernels.backends import DeviceLike
+from trigraph.kernels.devices import DeviceLike
 
 
 @graph_call
@@ -23,7 +22,7 @@ def load(path: str | os.PathLike[str], *, device: DeviceLike = None) -> Graph:
     Raises:
         ValueError: the file is truncated, altered, or of a newer version.
     """
-    placement = Placement.of(device)
+    engine = Engine.of(device)
     try:
         with opened(Path(path).expanduser()) as source:
             if not store.MAGIC.startswith(source.head(len(store.MAGIC))):
@@ -31,4 +30,4 @@ def load(path: str | os.PathLike[str], *, device: DeviceLike = None) -> Graph:
             graph = store.restore(source)
     except ValueError as error:
         raise ValueError(f"{os.fspath(path)}: {error}") from None
-    return wrap(graph.to(placement.choose(graph.csr.nnz)))
+    return build(engine, lambda engine: graph.to(engine.place(graph.csr.nnz)))

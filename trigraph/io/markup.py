@@ -29,7 +29,7 @@ def read_markup(kind: str, source: Source, request: Request) -> Adjacency:
         raise ValueError(f"this is not valid {kind}: {error}") from None
     return convert(
         graph,
-        request.placement,
+        request.engine,
         weight=_settle_weights(graph, request),
         directed=request.directed,
         duplicates=request.duplicates,

@@ -12,13 +12,13 @@ import numpy as np
 from trigraph.adjacency import Adjacency
 from trigraph.convert.assemble import assemble
 from trigraph.convert.direction import redirect, undirect_matrix
-from trigraph.convert.weights import share
 from trigraph.io import table
 from trigraph.io.cells import Cells, Indices, Weights
 from trigraph.io.fields import BLANKS, Dialect, Row, scan
 from trigraph.io.limits import check_claimed_nodes
 from trigraph.io.request import LineError, Request, quote
 from trigraph.io.text import Block
+from trigraph.kernels.arrays import to_device
 from trigraph.labels import RangeLabels
 
 # Network Repository writes the banner with one "%".
@@ -104,9 +104,9 @@ def _graph(
         rows, columns = np.append(rows, columns[off]), np.append(columns, rows[off])
         values = None if values is None else np.append(values, -values[off])
     directed = symmetry in ("general", "skew-symmetric")
-    device = request.placement.choose(len(rows) * (1 if directed else 2))
-    ends = share(rows).to(device), share(columns).to(device)
-    weights = None if values is None else share(values).to(device)
+    device = request.engine.place(len(rows) * (1 if directed else 2))
+    ends = to_device(rows, device), to_device(columns, device)
+    weights = None if values is None else to_device(values, device)
     duplicates = request.duplicates
     graph = assemble(RangeLabels(n), *ends, weights, directed=directed, duplicates=duplicates)
     graph = replace(graph, weighted=graph.csr.values is not None)

@@ -32,7 +32,7 @@ def read_npz(source: Source, request: Request) -> Adjacency:
         raise ValueError(f"the matrix is damaged or too large ({error})") from None
     return convert(
         matrix,
-        request.placement,
+        request.engine,
         weight=None if request.weight is False else "weight",
         directed=request.directed,
         duplicates=request.duplicates,

@@ -7,14 +7,15 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import IO, Any
 
-from trigraph._fallback import graph_call, reading_call
 from trigraph.adjacency import Adjacency
+from trigraph.checks import check_flag
 from trigraph.convert.assemble import check_duplicates
-from trigraph.convert.inputs import check_flag, convert
-from trigraph.convert.placement import Placement
+from trigraph.convert.inputs import convert
+from trigraph.engine import Engine, graph_call
 from trigraph.errors import warn
 from trigraph.graph import Graph, wrap
 from trigraph.io import store
@@ -23,7 +24,7 @@ from trigraph.io.matrix_market import BANNER, read_matrix_market
 from trigraph.io.request import LineError, Request
 from trigraph.io.sources import Source, is_zip, opened
 from trigraph.io.text import Block, blocks
-from trigraph.kernels.backends import DeviceLike
+from trigraph.kernels.devices import DeviceLike
 
 _XML_PROLOG = r"\s*(?:(?:<\?.*?\?>|<!--.*?-->|<!DOCTYPE[^>\[]*(?:\[.*?\])?\s*>)\s*)*+"
 _MARKUP = {
@@ -78,12 +79,12 @@ def read(
     Raises:
         ValueError: the file is broken or ambiguous. The message has the line and the cause.
     """
-    request = request_of(directed, weight, source, target, duplicates, Placement.of(device))
-    return wrap(read_file(Path(path).expanduser(), os.fspath(path), request))
+    request = request_of(directed, weight, source, target, duplicates, Engine.of(device))
+    return wrap(read_file(Path(path).expanduser(), os.fspath(path), request), request.engine.pinned)
 
 
 def request_of(
-    directed: Any, weight: Any, source: Any, target: Any, duplicates: Any, placement: Placement
+    directed: Any, weight: Any, source: Any, target: Any, duplicates: Any, engine: Engine
 ) -> Request:
     """The arguments of `read`, checked."""
     check_flag("directed", directed, optional=True)
@@ -94,7 +95,7 @@ def request_of(
         _column("source", source),
         _column("target", target),
         duplicates,
-        placement,
+        engine,
     )
 
 
@@ -109,8 +110,13 @@ def _column(name: str, value: Any) -> str | int | None:
 def read_file(file: Path | IO[bytes], name: str, request: Request) -> Adjacency:
     """Read a path or a stream, and put `name` before any error or warning."""
     with naming(name), opened(file) as source:
-        graph = _read_source(source, request)
-    say_notes(name, request.notes)
+        # A source can be read twice, even a pipe's.
+        def attempt(engine: Engine) -> tuple[Adjacency, list[str]]:
+            asked = replace(request, engine=engine, notes=[*request.notes])
+            return _read_source(source, asked), asked.notes
+
+        graph, notes = request.engine.run(attempt)
+    say_notes(name, notes)
     return graph
 
 
@@ -127,15 +133,14 @@ def say_notes(name: str, notes: list[str]) -> None:
         warn(f"{name}: {'. Also: '.join(notes)}")
 
 
-@reading_call
 def _read_source(source: Source, request: Request) -> Adjacency:
     head = source.head()
     if head.startswith(store.MAGIC):
         request.refuse_columns("a saved graph", named_weights=True)
         weight = "weight" if request.weight in (None, True) else request.weight
         options: dict[str, Any] = {"directed": request.directed, "duplicates": request.duplicates}
-        graph = convert(store.restore(source), Placement(), weight=weight, **options)
-        return graph.to(request.placement.choose(graph.csr.nnz))
+        graph = convert(store.restore(source), Engine(), weight=weight, **options)
+        return graph.to(request.engine.place(graph.csr.nnz))
     if head.startswith(PARQUET_MAGIC):
         from trigraph.io.parquet import read_parquet
 

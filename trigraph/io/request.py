@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from trigraph.convert.placement import Placement
+from trigraph.engine import Engine
 
 
 @dataclass(frozen=True)
@@ -16,7 +16,7 @@ class Request:
     source: str | int | None
     target: str | int | None
     duplicates: str | None
-    placement: Placement
+    engine: Engine
     notes: list[str] = field(default_factory=list)
 
     def refuse_columns(self, kind: str, named_weights: bool = False) -> None:

@@ -12,15 +12,14 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import torch
 
 from trigraph.adjacency import Adjacency, check_node_count
-from trigraph.convert.weights import share
 from trigraph.io import label_codec
 from trigraph.io.atomic import replacing
 from trigraph.io.sources import Source
-from trigraph.kernels.cpu.threads import run_parts, threads_for
+from trigraph.kernels.arrays import shared, to_numpy
 from trigraph.kernels.csr import Csr
+from trigraph.kernels.threads import run_parts, threads_for
 
 MAGIC = b"ARROW1\0\0"
 VERSION = 1
@@ -48,7 +47,7 @@ def save(graph: Adjacency, path: str | os.PathLike[str]) -> None:
         "multiplicity": graph.multiplicity,
     }
     arrays = {"checksum": pa.array([0], pa.uint32())}
-    arrays |= {k: pa.array(t.detach().cpu().numpy()) for k, t in tensors.items() if t is not None}
+    arrays |= {k: pa.array(to_numpy(t)) for k, t in tensors.items() if t is not None}
     if (labels := label_codec.encode(graph.labels)) is not None:
         arrays["labels"] = labels
     facts = {
@@ -163,16 +162,16 @@ def _adjacency(arrays: dict[str, pa.Array], facts: dict[str, Any]) -> Adjacency:
     run_parts(check, -(-len(indices) // _CHECK_PIECE), threads_for(len(indices)))
     return Adjacency(
         label_codec.decode(arrays.get("labels"), n),
-        Csr(share(indptr), share(indices), _tensor(values), n),
+        Csr(shared(indptr), shared(indices), _shared(values), n),
         facts["directed"],
         facts["weighted"],
-        _tensor(counts),
+        _shared(counts),
         label_codec.from_json(facts["weight_name"]),
     )
 
 
-def _tensor(array: np.ndarray | None) -> torch.Tensor | None:
-    return None if array is None else share(array)
+def _shared(array: np.ndarray | None) -> np.ndarray | None:
+    return None if array is None else shared(array)
 
 
 def _check_entries(

@@ -16,7 +16,6 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import torch
 from pyarrow import csv
 
 from trigraph.io.cells import Cells, Ids
@@ -25,6 +24,7 @@ from trigraph.io.numbers import is_number
 from trigraph.io.piles import Pile
 from trigraph.io.request import LineError, quote
 from trigraph.io.text import Block
+from trigraph.kernels.threads import thread_count
 
 _ODD_AMONG_BLANKS = [char.encode() for char in "{" + PADDING.strip(" \t")]
 _PLAIN_COMMENT = re.compile(rb"\n[#%][ \t#%][^\r\n]*")
@@ -70,7 +70,7 @@ def parse(blocks: Iterable[Block], layout: Layout) -> Parsed:
 
 
 def _parse_ahead(blocks: Iterable[Block], layout: Layout) -> Iterator[tuple[Block, Parsed]]:
-    threads = torch.get_num_threads()
+    threads = thread_count()
     pending: deque[Future[tuple[Block, Parsed]]] = deque()
     with ThreadPoolExecutor(threads, thread_name_prefix="trigraph-read") as pool:
         for block in blocks:

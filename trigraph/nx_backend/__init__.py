@@ -1,1 +1,1 @@
-"""The NetworkX backend. Every `import networkx` loads `info`, so torch is imported late."""
+"""The NetworkX backend. Every `import networkx` loads `info`, so the rest is imported late."""

@@ -1,0 +1,1 @@
+"""The public functions on tensors. Each validates its input, and hands it to a backend."""

@@ -1,0 +1,115 @@
+"""Reductions, scans and top-k along the last axis of a dense tensor.
+
+None records gradients, and each gives the same bits on every run.
+"""
+
+from __future__ import annotations
+
+import math
+
+import torch  # noqa: F401 (for the examples)
+from torch import Tensor
+
+from trigraph.kernels import arrays, checks
+from trigraph.kernels.api.operands import backend_for, on_tensors, operand
+from trigraph.kernels.backend import Backend
+from trigraph.kernels.row_terms import NUMBER_TYPES, padded, result_type, worst
+
+# A maximum needs no wide accumulator, so torch's own is as good until a launch's cost fades.
+_MAX_IN_TORCH = 1 << 25
+
+
+@on_tensors
+def row_sum(a: Tensor, *, backend: str | None = None) -> Tensor:
+    """The sum along the last axis, added in 64 bits (in float32 for 16-bit floats).
+
+    Args:
+        a: float16, bfloat16, float32, float64, int32 or int64, with any shape and strides.
+        backend: "triton", "numba", "scipy" or "torch". The default suits the device and the size.
+
+    Returns:
+        int64 for integers, and else the type of `a`.
+
+    >>> row_sum(torch.tensor([[1.0, 2.0], [3.0, 4.0]]))
+    tensor([3., 7.])
+    """
+    return _reduce(a, "sum", backend)
+
+
+@on_tensors
+def row_max(a: Tensor, *, backend: str | None = None) -> Tensor:
+    """The largest value along the last axis, or NaN if there is one. See `row_sum` for arguments.
+
+    A row of width 0 gives -inf, or the smallest integer.
+    """
+    return _reduce(a, "max", backend)
+
+
+@on_tensors
+def cumsum(a: Tensor, *, backend: str | None = None) -> Tensor:
+    """Running sums along the last axis. Arguments and types are as for `row_sum`."""
+    return _scan(a, "sum", backend)
+
+
+@on_tensors
+def cummax(a: Tensor, *, backend: str | None = None) -> Tensor:
+    """Running maxima along the last axis, NaN from the first NaN on. See `row_sum` for arguments.
+
+    Unlike `torch.cummax`, it returns the values alone.
+    """
+    return _scan(a, "max", backend)
+
+
+@on_tensors
+def row_topk(
+    a: Tensor, k: int, *, largest: bool = True, backend: str | None = None
+) -> tuple[Tensor, Tensor]:
+    """The k largest (or smallest) values along the last axis. See `row_sum` for other arguments.
+
+    Returns:
+        The values and their int64 positions, best first. Among equals the lowest position wins,
+        and NaN is above every number. Past the row's width, the position is -1 and the value is
+        the worst of the type, such as -inf.
+
+    >>> row_topk(torch.tensor([-math.inf, -math.inf, 3.0]), 4)[1]
+    tensor([ 2,  0,  1, -1])
+    """
+    k = checks.check_ranking(k, largest)
+    rows, chosen = _rows(a, backend)
+    if k and rows.numel():
+        found = chosen.row_topk(operand(rows, chosen), min(k, rows.shape[1]), bool(largest))
+        best, positions = map(arrays.to_tensor, found)
+    else:
+        best = rows.new_empty((rows.shape[0], 0))
+        positions = best.long()
+    shape = *a.shape[:-1], k
+    best = padded(best.to(a.dtype), k, worst(a.dtype, largest))
+    return best.view(shape), padded(positions, k, -1).view(shape)
+
+
+def _reduce(a: Tensor, op: str, backend: str | None) -> Tensor:
+    (rows, chosen), dtype = _rows(a, backend, op == "max"), result_type(op, a.dtype)
+    if not rows.numel():
+        return arrays.full(tuple(a.shape[:-1]), arrays.identity(op, a.dtype), dtype, a)
+    given = operand(rows, chosen)
+    out = arrays.to_tensor(chosen.row_reduce(given, op, result_type(op, given.dtype)))
+    return arrays.cast(out if a.ndim == 2 else out.view(a.shape[:-1]), dtype)
+
+
+def _scan(a: Tensor, op: str, backend: str | None) -> Tensor:
+    (rows, chosen), dtype = _rows(a, backend), result_type(op, a.dtype)
+    if not rows.numel():
+        return arrays.empty(tuple(a.shape), dtype, a)
+    given = operand(rows, chosen)
+    out = arrays.to_tensor(chosen.row_scan(given, op, result_type(op, given.dtype)))
+    return arrays.cast(out if a.ndim == 2 else out.reshape(a.shape), dtype)
+
+
+def _rows(a: Tensor, backend: str | None, maximum: bool = False) -> tuple[Tensor, Backend]:
+    """`a` as a matrix, and the backend for it."""
+    checks.check_tensor("a", a, NUMBER_TYPES, None)
+    if a.ndim == 0:
+        raise ValueError("a must have at least one axis, but is a scalar")
+    rows = a if a.ndim == 2 else a.reshape(math.prod(a.shape[:-1]), a.shape[-1])
+    in_torch = maximum and (a.is_cpu or a.numel() < _MAX_IN_TORCH)
+    return rows, backend_for(a, 0 if in_torch else a.numel(), backend)

@@ -1,0 +1,1 @@
+"""Attention and dropout in Triton."""

@@ -1,0 +1,127 @@
+"""The typed interface that each backend fills. A backend owns its plans, and keeps them on a `Csr`.
+
+Its methods take and give NumPy arrays, or tensors if it `takes_tensors`, and trust them.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import ClassVar
+
+from trigraph.kernels import arrays
+from trigraph.kernels.array_vectors import ArrayVectors
+from trigraph.kernels.arrays import Array
+from trigraph.kernels.csr import Csr, per_pattern
+from trigraph.kernels.product import Product
+from trigraph.kernels.row_terms import Ranking
+from trigraph.kernels.segments import Segments
+from trigraph.kernels.triage import HUB_THRESHOLD
+from trigraph.kernels.vectors import Vectors, Walk
+
+
+@dataclass(frozen=True)
+class Backend(ABC):
+    """One implementation of the primitives. Rows with more than `threshold` entries are hubs."""
+
+    threshold: int = HUB_THRESHOLD
+
+    name: ClassVar[str]
+    takes_tensors: ClassVar[bool] = False
+    vectors_type: ClassVar[type[Vectors]] = ArrayVectors
+
+    def adopt(self, csr: Csr) -> Csr:
+        """`csr` in the kind of array that this backend takes."""
+        return csr.as_tensors() if self.takes_tensors else csr.to(arrays.CPU)
+
+    @abstractmethod
+    def transpose(self, csr: Csr) -> Csr:
+        """A new transpose. Its rows are sorted, and repeated entries keep their order."""
+
+    def transposed(self, csr: Csr) -> Csr:
+        """The transpose that `csr` keeps."""
+        return csr.transposed(self.transpose)
+
+    def induced(self, csr: Csr, keep: Array) -> Csr:
+        """The rows and columns of a square matrix that a mask keeps, numbered anew in order."""
+        xp, (kept,) = arrays.library(keep), arrays.nonzero(keep)
+        numbers = arrays.full(len(keep), -1, "int32", keep)
+        numbers[kept] = arrays.arange(0, len(kept), keep, "int32")
+        entries = xp.concat(
+            [
+                arrays.nonzero(arrays.take(keep, rows) & arrays.take(keep, csr.indices[at]))[0]
+                + at.start
+                for at, rows in csr.pieces()
+            ]
+        )
+        indptr = xp.searchsorted(entries, xp.concat([csr.indptr[kept], csr.indptr[-1:]]))
+        values = None if csr.values is None else arrays.take(csr.values, entries)
+        return Csr(
+            indptr, arrays.take(numbers, arrays.take(csr.indices, entries)), values, len(kept)
+        )
+
+    @abstractmethod
+    def product(self, csr: Csr, block: bool = False) -> Product:
+        """`csr` times a vector, or with `block` times an (n, k) array."""
+
+    def multiply(self, csr: Csr, x: Array) -> Array:
+        """`csr @ x` for a contiguous float32 or float64 vector or block, in its type."""
+        if x.ndim == 2 and x.shape[1] == 1:
+            return self.product(csr)(x[:, 0])[:, None]
+        return self.product(csr, x.ndim == 2)(x)
+
+    @abstractmethod
+    def row_sums(self, csr: Csr) -> tuple[Array, int]:
+        """The sum of each row's values in float64, and the depth of those sums. It has values."""
+
+    def sweep(
+        self, csr: Csr, *, inward: bool, symmetric: bool, block: bool = False, precise: bool = True
+    ) -> Product:
+        """The product that an iteration repeats, for a square matrix and finite numbers.
+
+        With `inward` it is by the transpose, and so sums over the edges into each node. A product
+        that is not `precise` may be as deep as ROUGH_DEPTH, and gets float32 from `FusedVectors`.
+        """
+        if not inward or symmetric:
+            return self.product(csr, block)
+        transposed = self.transposed(csr)
+        if csr.prepared:
+            transposed.mark_prepared()
+        return self.product(transposed, block)
+
+    def segments(self, csr: Csr) -> Segments:
+        """The plan for working on the rows of `csr`."""
+        return _segments(csr, self)
+
+    def plan_segments(self, indptr: Array) -> Segments:
+        return Segments(indptr)
+
+    @contextmanager
+    def vectors(self, walk: Walk, start: Array | float) -> Iterator[Vectors]:
+        """The vectors for one solve. `start` may be overwritten."""
+        yield self.vectors_type(walk, start)
+
+    def prepare_vectors(self, walk: Walk) -> None:  # noqa: B027 (most have nothing to prepare)
+        """Get ready for many solves of walks like this one."""
+
+    def row_reduce(self, a: Array, op: str, dtype: str) -> Array:
+        """The "sum" or "max" of each row of a dense matrix that is not empty, as `dtype`."""
+        return self._rows_of(a).reduce(a.reshape(-1), op, dtype)
+
+    @abstractmethod
+    def row_scan(self, a: Array, op: str, dtype: str) -> Array:
+        """The running "sum" or "max" along each row of such a matrix."""
+
+    def row_topk(self, a: Array, k: int, largest: bool) -> tuple[Array, Array]:
+        """The values and positions of each row's k best, for k from 1 to the width."""
+        return self._rows_of(a).topk(Ranking(a.reshape(-1), k, largest, 0))
+
+    def _rows_of(self, a: Array) -> Segments:
+        return self.plan_segments(arrays.arange(0, len(a) + 1, a) * a.shape[1])
+
+
+@per_pattern
+def _segments(csr: Csr, backend: Backend) -> Segments:
+    return backend.plan_segments(csr.indptr)

@@ -1,0 +1,51 @@
+"""The "numba" backend. It finishes every row itself, so the hub threshold changes nothing."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from trigraph.kernels.backend import Backend
+from trigraph.kernels.cpu import induced, segments, spmm, spmv, tiles, transpose, vectors
+from trigraph.kernels.csr import Csr, per_matrix, per_pattern
+from trigraph.kernels.product import Planned, Product
+
+
+class NumbaBackend(Backend):
+    name = "numba"
+    vectors_type = vectors.Vectors
+
+    def transpose(self, csr: Csr) -> Csr:
+        return transpose.transpose(csr)
+
+    def induced(self, csr: Csr, keep: np.ndarray) -> Csr:
+        return induced.induced(csr, keep)
+
+    def product(self, csr: Csr, block: bool = False) -> Planned:
+        return Planned(csr, _plan(csr, block))
+
+    def row_sums(self, csr: Csr) -> tuple[np.ndarray, int]:
+        return self.product(csr).row_sums()
+
+    def sweep(
+        self, csr: Csr, *, inward: bool, symmetric: bool, block: bool = False, precise: bool = True
+    ) -> Product:
+        if block:
+            return super().sweep(csr, inward=inward, symmetric=symmetric, block=True)
+        return tiles.Product(_tiled(csr if inward or symmetric else self.transposed(csr)), precise)
+
+    def plan_segments(self, indptr: np.ndarray) -> segments.Segments:
+        return segments.Segments(indptr)
+
+    def row_scan(self, a: np.ndarray, op: str, dtype: str) -> np.ndarray:
+        plan = self.plan_segments(np.arange(len(a) + 1) * a.shape[1])
+        return plan.scan(a.reshape(-1), op, dtype).reshape(a.shape)
+
+
+@per_pattern
+def _plan(csr: Csr, block: bool) -> spmv.Plan:
+    return spmm.Plan(csr) if block else spmv.Plan(csr)
+
+
+@per_matrix
+def _tiled(csr: Csr) -> tiles.Tiled:
+    return tiles.Tiled(csr)

@@ -1,0 +1,103 @@
+"""The "triton" backend. Sorting, transposing and finishing hubs are left to torch."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+from torch import Tensor
+
+from trigraph.kernels.csr import Csr, per_pattern
+from trigraph.kernels.devices import settle
+from trigraph.kernels.fallback.backend import TorchBackend
+from trigraph.kernels.gpu import (
+    blocked_plan,
+    blocked_spmv,
+    dense,
+    hubs,
+    replay,
+    spmm,
+    spmv,
+    vectors,
+)
+from trigraph.kernels.product import Planned, Product
+from trigraph.kernels.triage import HUB_THRESHOLD, Hubs, hubs_of
+from trigraph.kernels.vectors import Vectors, Walk
+
+
+class TritonBackend(TorchBackend):
+    name = "triton"
+    vectors_type = vectors.Vectors
+
+    def product(self, csr: Csr, block: bool = False) -> Planned:
+        if block:
+            return _BlockProduct(csr, _block_plan(csr, self.threshold))
+        fastest = csr.prepared and self.threshold == HUB_THRESHOLD
+        return Planned(csr, _fastest_plan(csr) if fastest else _plan(csr, self.threshold))
+
+    def row_sums(self, csr: Csr) -> tuple[Tensor, int]:
+        return Planned(csr, _plan(csr, self.threshold)).row_sums()
+
+    def sweep(
+        self, csr: Csr, *, inward: bool, symmetric: bool, block: bool = False, precise: bool = True
+    ) -> Product:
+        product = super().sweep(csr, inward=inward, symmetric=symmetric, block=block)
+        assert isinstance(product, Planned)
+        if not precise and isinstance(product.plan, blocked_spmv.Plan):
+            product.depth = product.plan.rough_depth
+        return product
+
+    def plan_segments(self, indptr: Tensor) -> hubs.Segments:
+        return hubs.Segments(indptr, Hubs(indptr, min(self.threshold, hubs.LONGEST_ROW)))
+
+    @contextmanager
+    def vectors(self, walk: Walk, start: Tensor | float) -> Iterator[Vectors]:
+        with replay.borrowed(walk, start) as recorded:
+            used = recorded or self.vectors_type(walk, start)
+            try:
+                yield used
+            finally:  # Queued kernels write to host memory that is about to go.
+                settle(str(walk.out_weight.device))
+
+    def prepare_vectors(self, walk: Walk) -> None:
+        replay.record(walk)
+
+    def row_reduce(self, a: Tensor, op: str, dtype: str) -> Tensor:
+        return dense.reduce(a, op, dtype)
+
+    def row_scan(self, a: Tensor, op: str, dtype: str) -> Tensor:
+        return dense.scan(a, op, dtype)
+
+    def row_topk(self, a: Tensor, k: int, largest: bool) -> tuple[Tensor, Tensor]:
+        return (super().row_topk if k > dense.LARGEST_K else dense.topk)(a, k, largest)
+
+
+class _BlockProduct(Planned):
+    def _allocate(self, x: Tensor) -> Tensor:
+        """Clearing the whole of a block could take a third of the time."""
+        out, empty = x.new_empty((self.csr.num_rows, x.shape[1])), _empty_rows(self.csr)
+        return out.zero_() if 4 * len(empty) > len(out) else out.index_fill_(0, empty, 0)
+
+
+@per_pattern
+def _empty_rows(csr: Csr) -> Tensor:
+    return torch.nonzero(csr.lengths() == 0)[:, 0]
+
+
+@per_pattern
+def _plan(csr: Csr, threshold: int) -> spmv.Plan:
+    return spmv.Plan(csr, hubs_of(csr, threshold))
+
+
+@per_pattern
+def _block_plan(csr: Csr, threshold: int) -> spmm.Plan:
+    return spmm.Plan(csr, hubs_of(csr, threshold))
+
+
+@per_pattern
+def _fastest_plan(csr: Csr) -> spmv.Plan | blocked_spmv.Plan:
+    plain = _plan(csr, HUB_THRESHOLD)
+    if not blocked_plan.pays(csr):
+        return plain
+    return blocked_spmv.Plan(csr, plain, blocked_plan.geometry_for(csr.num_cols))

@@ -1,0 +1,385 @@
+"""The vector work between two sweeps, fused into one kernel each. See `kernels.vectors`.
+
+Data: dense blocks, read as flat arrays. A program owns every P-th tile of them, a few values deep
+in each lane, and keeps one running sum for each lane. It writes its share of each sum, and a last
+small kernel adds the shares and writes the sums straight into the host's memory too.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+import triton
+import triton.language as tl
+from torch import Tensor
+
+from trigraph.kernels import vectors
+from trigraph.kernels.gpu.launch import batch, kernel, launch
+from trigraph.kernels.vectors import DOTS, MIXED, WINDOW, FusedVectors, Walk
+
+
+class Geometry(NamedTuple):
+    programs: int  # as many as an H100's 132 multiprocessors hold at once, given their registers
+    depth: int  # how many values of a tile each lane takes
+    warps: int
+
+
+BLOCK = 256
+FOR_A_VECTOR = Geometry(132 * 3, 2, 8)
+# For `mix`, `step` and `advance`, in that order.
+FOR_A_BLOCK = Geometry(132 * 5, 1, 4), Geometry(132 * 5, 1, 8), Geometry(132 * 4, 1, 4)
+_SHARES = 1024  # the most programs
+
+# The host has a page of sums for each slot, and this one for `mix`.
+MIX_PAGE = WINDOW
+
+_TOTAL, _HIGH, _LOW = map(tl.constexpr, (vectors.TOTAL, vectors.HIGH, vectors.LOW))
+_DANGLING = tl.constexpr(vectors.DANGLING)
+_VANISHED, _GRID, _WINDOW = map(tl.constexpr, (vectors.VANISHED, vectors.GRID, vectors.WINDOW))
+
+# What the host gives with each `mix`. It is read from memory so that a launch can be replayed.
+_ALPHA, _COUNT, _MIX_SHARES = map(tl.constexpr, range(3))
+
+
+@triton.jit
+def _tile(start: tl.tensor, size: tl.tensor, DEPTH: tl.constexpr, BLOCK: tl.constexpr) -> tuple:
+    """Offsets and their mask. Axis 0 lies within one thread."""
+    place = tl.arange(0, DEPTH)[:, None] * BLOCK + tl.arange(0, BLOCK)[None, :]
+    return start + place, place < tl.minimum(size - start, DEPTH * BLOCK).to(tl.int32)
+
+
+@triton.jit
+def _nodes(
+    out_weight_ptr: tl.tensor, leak_ptr: tl.tensor, rows: tl.tensor, mask: tl.tensor
+) -> tuple:
+    """Each element's out-weight, and its leak, or else any number."""
+    out_weight = tl.load(out_weight_ptr + rows, mask, 1)
+    return out_weight, out_weight if leak_ptr is None else tl.load(leak_ptr + rows, mask, 0)
+
+
+@triton.jit
+def _divisor(out_weight: tl.tensor) -> tl.tensor:
+    return tl.where(out_weight == 0, 1, out_weight).to(tl.float64)
+
+
+@triton.jit
+def _dangling_mass(mass: tl.tensor, leak: tl.tensor, leak_ptr: tl.tensor) -> tl.tensor:
+    return tl.sum(tl.where(leak == 0, mass, 0) if leak_ptr is None else mass * leak, 0)
+
+
+@triton.jit
+def _residual_tiles(
+    ptr: tl.tensor,
+    offs: tl.tensor,
+    mask: tl.tensor,
+    count: tl.tensor,
+    size: tl.tensor,
+    MOST: tl.constexpr,
+) -> tuple:
+    """Tiles of the first `count` residuals, and zeros up to MOST."""
+    tiles = ()  # type: tuple
+    for slot in tl.static_range(MOST):
+        tile = tl.load(ptr + slot * size + offs, mask & (slot < count), 0)
+        tiles = tiles + (tile,)  # noqa: RUF005 (Triton cannot unpack into a tuple)
+    return tiles
+
+
+@triton.jit
+def _weighted(
+    factor: tl.tensor,
+    ptr: tl.tensor,
+    used_ptr: tl.tensor,
+    constant: tl.tensor,
+    offs: tl.tensor,
+    mask: tl.tensor,
+    K: tl.constexpr,
+) -> tl.tensor:
+    """`factor` times a block, or times the constant that stands for it.
+
+    Seeds are few, so one byte for each row of the block says whether it is worth reading.
+    """
+    if ptr is None:
+        product = tl.where(mask, factor * constant, 0)
+    else:
+        product = factor * tl.load(ptr + offs, tl.load(used_ptr + offs // K, mask, 0) != 0, 0)
+    return product
+
+
+@triton.jit
+def _store_sums(sums_ptr: tl.tensor, sums: tl.tuple, K: tl.constexpr, BLOCK: tl.constexpr) -> None:
+    """Fold each lane's sums into its column, and store this program's share."""
+    for row in tl.static_range(len(sums)):
+        place = (row * K + tl.arange(0, K)) * tl.num_programs(0) + tl.program_id(0)
+        tl.store(sums_ptr + place, tl.sum(tl.reshape(sums[row], (BLOCK // K, K)), 0))
+
+
+@kernel
+def _mix(
+    base_ptr: tl.tensor,
+    history_ptr: tl.tensor,
+    given_ptr: tl.tensor,
+    out_weight_ptr: tl.tensor,
+    leak_ptr: tl.tensor,
+    x_ptr: tl.tensor,
+    sums_ptr: tl.tensor,
+    size: tl.int64,
+    K: tl.constexpr,
+    DEPTH: tl.constexpr,
+    BLOCK: tl.constexpr,
+) -> None:
+    column = tl.arange(0, BLOCK)[None, :] % K if K > 1 else 0
+    zero = tl.zeros((BLOCK,), tl.float64)
+    count, shares_ptr = tl.load(given_ptr + _COUNT).to(tl.int32), given_ptr + _MIX_SHARES
+    total_high, total_low, norm, high, low, mixed_norm = zero, zero, zero, zero, zero, zero
+    start = tl.program_id(0).to(tl.int64) * (DEPTH * BLOCK)
+    while start < size:
+        offs, mask = _tile(start, size, DEPTH, BLOCK)
+        # All loads come before the first branch, so that they wait for memory together.
+        out_weight, leak = _nodes(out_weight_ptr, leak_ptr, offs // K, mask)
+        vector = tl.load(base_ptr + offs, mask, 0)
+        history = _residual_tiles(history_ptr, offs, mask, count, size, _WINDOW)
+        shift, mixed = tl.zeros_like(vector), tl.zeros_like(vector)
+        if count > 0:
+            for slot in tl.static_range(_WINDOW):
+                residual, used = history[slot].to(tl.float64), slot < count
+                shift += residual * tl.load(shares_ptr + slot * K + column, used, 0)
+                mixed += residual * tl.load(shares_ptr + (count + slot) * K + column, used, 0)
+        divisor = _divisor(out_weight)
+        vector += shift * divisor
+        stored = (vector / divisor).to(x_ptr.dtype.element_ty)
+        tl.store(x_ptr + offs, stored, mask)
+        vector = stored.to(tl.float64) * divisor
+        coarse = tl.floor(vector * _GRID) * (1 / _GRID)
+        total_high += tl.sum(coarse, 0)
+        total_low += tl.sum(vector - coarse, 0)
+        norm += tl.sum(tl.abs(vector), 0)
+        high += _dangling_mass(coarse, leak, leak_ptr)
+        low += _dangling_mass(vector - coarse, leak, leak_ptr)
+        mixed_norm += tl.sum(tl.abs(mixed * divisor), 0)
+        start += tl.num_programs(0) * (DEPTH * BLOCK)
+    _store_sums(sums_ptr, (total_high + total_low, norm, high, low, mixed_norm), K, BLOCK)
+
+
+@kernel
+def _step(
+    swept_ptr: tl.tensor,
+    x_ptr: tl.tensor,
+    out_weight_ptr: tl.tensor,
+    leak_ptr: tl.tensor,
+    jump_ptr: tl.tensor,
+    jump_used_ptr: tl.tensor,
+    jump: tl.float64,
+    sink_ptr: tl.tensor,
+    sink_used_ptr: tl.tensor,
+    sink: tl.float64,
+    mixed_ptr: tl.tensor,
+    result_ptr: tl.tensor,
+    history_ptr: tl.tensor,
+    sums_ptr: tl.tensor,
+    given_ptr: tl.tensor,
+    size: tl.int64,
+    K: tl.constexpr,
+    DEPTH: tl.constexpr,
+    BLOCK: tl.constexpr,
+) -> None:
+    column = tl.arange(0, BLOCK)[None, :] % K if K > 1 else 0
+    zero = tl.zeros((BLOCK,), tl.float64)
+    alpha = tl.load(given_ptr + _ALPHA)
+    scale = 1 / tl.load(mixed_ptr + _TOTAL * K + column)
+    sunk = tl.load(mixed_ptr + _HIGH * K + column) + tl.load(mixed_ptr + _LOW * K + column)
+    sunk *= scale * alpha
+    restart = 1 - alpha
+    norm, dangling_mass, linked, negative, drift, square = zero, zero, zero, zero, zero, zero
+    start = tl.program_id(0).to(tl.int64) * (DEPTH * BLOCK)
+    while start < size:
+        offs, mask = _tile(start, size, DEPTH, BLOCK)
+        out_weight, leak = _nodes(out_weight_ptr, leak_ptr, offs // K, mask)
+        divisor = _divisor(out_weight)
+        result = scale * alpha * tl.load(swept_ptr + offs, mask, 0)
+        result += _weighted(sunk, sink_ptr, sink_used_ptr, sink, offs, mask, K)
+        result += _weighted(restart, jump_ptr, jump_used_ptr, jump, offs, mask, K)
+        residual = result - tl.load(x_ptr + offs, mask, 0).to(tl.float64) * divisor * scale
+        stored = (residual / divisor).to(history_ptr.dtype.element_ty)
+        tl.store(result_ptr + offs, result, mask)
+        tl.store(history_ptr + offs, stored, mask)
+        norm += tl.sum(tl.abs(residual), 0)
+        dangling_mass += _dangling_mass(residual, leak, leak_ptr)
+        drift += tl.sum(residual, 0)
+        linked += tl.sum(tl.where(out_weight == 0, 0, tl.abs(residual)), 0)
+        residual = stored.to(tl.float64) * divisor
+        square += tl.sum(residual * residual, 0)
+        negative += tl.sum(tl.where(result < 0, -result, 0), 0)
+        start += tl.num_programs(0) * (DEPTH * BLOCK)
+    _store_sums(sums_ptr, (norm, dangling_mass, linked, negative, drift, square), K, BLOCK)
+
+
+@kernel
+def _advance(
+    swept_ptr: tl.tensor,
+    out_weight_ptr: tl.tensor,
+    leak_ptr: tl.tensor,
+    sink_ptr: tl.tensor,
+    sink_used_ptr: tl.tensor,
+    sink: tl.float64,
+    previous_ptr: tl.tensor,
+    history_ptr: tl.tensor,
+    sums_ptr: tl.tensor,
+    given_ptr: tl.tensor,
+    slot: tl.int64,
+    size: tl.int64,
+    K: tl.constexpr,
+    DEPTH: tl.constexpr,
+    BLOCK: tl.constexpr,
+) -> None:
+    column = tl.arange(0, BLOCK)[None, :] % K if K > 1 else 0
+    zero = tl.zeros((BLOCK,), tl.float64)
+    alpha, sunk = tl.load(given_ptr + _ALPHA), tl.load(previous_ptr + _DANGLING * K + column)
+    norm, dangling_mass, drained, square = zero, zero, zero, zero
+    dots = ()  # type: tuple
+    for _ in tl.static_range(_WINDOW - 1):
+        dots = dots + (zero,)  # noqa: RUF005
+    start = tl.program_id(0).to(tl.int64) * (DEPTH * BLOCK)
+    while start < size:
+        offs, mask = _tile(start, size, DEPTH, BLOCK)
+        # All loads come before the division, so that they wait for memory together.
+        swept = tl.load(swept_ptr + offs, mask, 0)
+        out_weight, leak = _nodes(out_weight_ptr, leak_ptr, offs // K, mask)
+        history = _residual_tiles(history_ptr, offs, mask, slot, size, _WINDOW - 1)
+        before = tl.abs(tl.load(history_ptr + (slot - 1) * size + offs, mask, 0))
+        arriving = _weighted(sunk, sink_ptr, sink_used_ptr, sink, offs, mask, K)
+        divisor = _divisor(out_weight)
+        residual = (swept.to(tl.float64) + arriving) * alpha
+        stored = (residual / divisor).to(history_ptr.dtype.element_ty)
+        tl.store(history_ptr + slot * size + offs, stored, mask)
+        residual = stored.to(tl.float64) * divisor
+        gone = tl.where(tl.abs(stored) < before * _VANISHED, before, 0)
+        norm += tl.sum(tl.abs(residual), 0)
+        dangling_mass += _dangling_mass(residual, leak, leak_ptr)
+        drained += tl.sum(gone.to(tl.float64) * divisor, 0)
+        square += tl.sum(residual * residual, 0)
+        residual *= divisor
+        new = ()  # type: tuple
+        for other in tl.static_range(_WINDOW - 1):
+            dot = dots[other]
+            if other < slot:
+                dot += tl.sum(history[other].to(tl.float64) * residual, 0)
+            new = new + (dot,)  # noqa: RUF005
+        dots = new
+        start += tl.num_programs(0) * (DEPTH * BLOCK)
+    sums = (norm, dangling_mass, drained, zero, zero)  # type: tuple
+    for other in tl.static_range(_WINDOW - 1):
+        sums = sums + (tl.where(other < slot, dots[other], square),)  # noqa: RUF005
+    _store_sums(sums_ptr, sums + (square,), K, BLOCK)  # noqa: RUF005
+
+
+@kernel
+def _add_shares(
+    shares_ptr: tl.tensor,
+    sums_ptr: tl.tensor,
+    host_ptr: tl.tensor,
+    first: tl.int64,
+    count: tl.int64,
+    programs: tl.int64,
+    SUMS: tl.constexpr,
+    SHARES: tl.constexpr,
+) -> None:
+    which = tl.program_id(0) * SUMS + tl.arange(0, SUMS)
+    share = tl.arange(0, SHARES)[None, :]
+    mask = (which < count)[:, None] & (share < programs)
+    sums = tl.sum(tl.load(shares_ptr + which[:, None] * programs + share, mask, 0), 1)
+    tl.store(sums_ptr + which, sums, which < count)
+    tl.store(host_ptr + first + which, sums, which < count)
+
+
+class Vectors(FusedVectors):
+    """Everything is allocated up front: a torch call costs the host as much as a launch.
+
+    `mixed` and `sums` lie in pinned memory, where the kernels write them.
+    """
+
+    _LAG = 1
+
+    def __init__(self, walk: Walk, start: Tensor | float) -> None:
+        super().__init__(walk, start)
+        self._size, self._k = self.result.numel(), self.result.shape[1]
+        self._for_mix, self._for_step, self._for_advance = (
+            [FOR_A_VECTOR] * 3 if self._k == 1 else FOR_A_BLOCK
+        )
+        self._block = BLOCK * batch(1 if self._size <= 16 * BLOCK else 16)
+        self._most = min(self._size // self._block + 1, _SHARES // batch(_SHARES // 2))
+        rows, on_gpu = DOTS + WINDOW, self.result.is_cuda
+        page, given = rows * self._k, 2 + 2 * WINDOW * self._k
+        sizes = [page * self._most, page, page, given]
+        scratch = self.result.new_empty(sum(sizes))
+        self._partials, self._sums, self._mixed, self._given = scratch.split_with_sizes(sizes)
+        sizes = [(WINDOW + 1) * page, given]
+        pinned = torch.empty(sum(sizes), dtype=torch.float64, pin_memory=on_gpu)
+        pinned.numpy().fill(0)
+        self._host, self._giving = pinned.split_with_sizes(sizes)
+        pages = self._host.numpy().reshape(WINDOW + 1, rows, self._k)
+        self.sums, self.mixed, self._to_give = pages[:WINDOW], pages[WINDOW], self._giving.numpy()
+        self._stream = torch.cuda.current_stream(self.result.get_device()) if on_gpu else None
+        self._done = [torch.cuda.Event() for _ in range(WINDOW * on_gpu)]
+        self._nodes = walk.out_weight, walk.leak
+        self._jump = jump_arguments(walk.jump)
+        self._sink = self._jump if walk.sink is walk.jump else jump_arguments(walk.sink)
+
+    def mix(self, shares: np.ndarray) -> None:
+        self._to_give[:2] = self.walk.alpha, shares.shape[1]
+        self._to_give[2 : 2 + shares.size] = shares.ravel()
+        self._queue_mix()
+
+    def wait(self, slot: int | None = None) -> None:
+        if self._stream is not None:
+            (self._stream if slot is None else self._done[slot]).synchronize()
+
+    def _pass(self, slot: int) -> None:
+        self._queue_pass(slot)
+        if self._stream is not None:
+            self._done[slot].record(self._stream)
+
+    def _queue_mix(self) -> None:
+        self._given.copy_(self._giving, non_blocking=True)
+        tensors = self.result, self.history, self._given, *self._nodes, self.x
+        programs = self._launch(_mix, self._for_mix, *tensors, self._partials)
+        self._add_up(programs, self._mixed, MIXED + 1, MIX_PAGE)
+
+    def _queue_pass(self, slot: int) -> None:
+        inputs: tuple[object, ...]
+        outputs = self.history, self._partials, self._given
+        if slot == 0:
+            swept = self.walk.sweep(self.x, self.exact_sweep)
+            inputs = swept, self.x, *self._nodes, *self._jump, *self._sink, self._mixed
+            programs = self._launch(_step, self._for_step, *inputs, self.result, *outputs)
+        else:
+            swept = self.walk.sweep(self.slots[slot - 1], self.plain_sweep)
+            inputs = swept, *self._nodes, *self._sink, self._sums
+            programs = self._launch(_advance, self._for_advance, *inputs, *outputs, slot)
+        self._add_up(programs, self._sums, DOTS + slot + 1, slot)
+
+    def _launch(self, function: object, shape: Geometry, *args: object) -> int:
+        programs = min(shape.programs, self._most, self._size // (shape.depth * self._block) + 1)
+        launch(
+            function, programs, *args, self._size,
+            K=self._k, DEPTH=shape.depth, BLOCK=self._block, num_warps=shape.warps,
+        )  # fmt: skip
+        return programs
+
+    def _add_up(self, programs: int, sums: Tensor, rows: int, page: int) -> None:
+        first, count, at_once = page * self.sums[0].size, rows * self._k, batch(64)
+        launch(
+            _add_shares, -(-count // at_once),
+            self._partials, sums, self._host, first, count, programs,
+            SUMS=at_once, SHARES=_SHARES,
+        )  # fmt: skip
+        if self.walk.pool is not None:
+            sums[:count] = self.walk.pool(sums[:count])
+            self._host[first : first + count].copy_(sums[:count], non_blocking=True)
+
+
+def jump_arguments(value: Tensor | float) -> tuple[Tensor | None, Tensor | None, float]:
+    if isinstance(value, Tensor):
+        return value, value.any(1).view(torch.uint8), 0.0
+    return None, None, value

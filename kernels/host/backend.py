@@ -1,0 +1,47 @@
+"""The "scipy" backend."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from trigraph.kernels import arrays
+from trigraph.kernels.backend import Backend
+from trigraph.kernels.csr import Csr, per_matrix
+from trigraph.kernels.product import ROUGH_DEPTH, Product
+from trigraph.kernels.row_terms import accumulator
+from trigraph.kernels.sums import TreeSum
+
+
+class ScipyBackend(Backend):
+    name = "scipy"
+
+    def transpose(self, csr: Csr) -> Csr:
+        order = arrays.sort_ids(csr.indices, csr.num_cols)[1]
+        indptr = arrays.offsets_of(arrays.tally(csr.indices, csr.num_cols))
+        values = None if csr.values is None else csr.values[order]
+        return Csr(indptr, csr.rows()[order], values, csr.num_rows)
+
+    def product(self, csr: Csr, block: bool = False) -> Product:
+        return _product(csr, False)
+
+    def row_sums(self, csr: Csr) -> tuple[np.ndarray, int]:
+        tree = TreeSum(csr.indptr)
+        return tree(arrays.cast(csr.values, "float64")), tree.depth
+
+    def sweep(
+        self, csr: Csr, *, inward: bool, symmetric: bool, block: bool = False, precise: bool = True
+    ) -> Product:
+        if not precise and (inward or symmetric) and csr.num_rows <= ROUGH_DEPTH:
+            return _product(csr, True)
+        return super().sweep(csr, inward=inward, symmetric=symmetric)
+
+    def row_scan(self, a: np.ndarray, op: str, dtype: str) -> np.ndarray:
+        scan = (np.add if op == "sum" else np.maximum).accumulate
+        return arrays.cast(scan(a, 1, accumulator(op, a.dtype)), dtype)
+
+
+@per_matrix
+def _product(csr: Csr, pushed: bool) -> Product:
+    from trigraph.kernels.host.products import Pulled, Pushed  # Reading a file needs no SciPy.
+
+    return Pushed(csr) if pushed else Pulled(csr)

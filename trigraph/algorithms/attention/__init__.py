@@ -1,0 +1,1 @@
+"""Attention along a graph's edges."""

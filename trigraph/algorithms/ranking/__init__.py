@@ -1,0 +1,1 @@
+"""PageRank, and the spectral rankings: HITS, Katz and eigenvector centrality."""

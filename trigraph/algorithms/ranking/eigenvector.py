@@ -1,0 +1,107 @@
+"""Eigenvector centrality."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from functools import partial
+from typing import Any
+
+from trigraph import checks
+from trigraph.adjacency import Adjacency
+from trigraph.algorithms.ranking.iteration import iterate, require_converged, step_limit
+from trigraph.algorithms.ranking.operators import Sweep, inflow
+from trigraph.algorithms.ranking.perron import Dominant, unit
+from trigraph.convert.vectors import distribution
+from trigraph.engine import graph_call, rereadable
+from trigraph.graph import engine_for, run_on
+from trigraph.kernels import arrays
+from trigraph.kernels.arrays import Array
+from trigraph.kernels.backend import Backend
+from trigraph.kernels.devices import DeviceLike
+from trigraph.results.scores import Scores
+
+
+@graph_call
+def eigenvector_centrality(
+    G: Any,
+    max_iter: int | None = None,
+    tol: float = 1e-6,
+    nstart: Any = None,
+    weight: Hashable | None = None,
+    *,
+    device: DeviceLike = None,
+    backend: str | None = None,
+    hub_threshold: int | None = None,
+) -> Scores:
+    """Score each node in proportion to the scores of the nodes that point to it.
+
+    This is the vector that `networkx.eigenvector_centrality` converges to: the dominant left
+    eigenvector, and among several, the one that power iteration reaches from `nstart`.
+
+    Args:
+        G: a `Graph`, or anything that `Graph()` takes.
+        max_iter: the most passes over the edges. None allows thousands.
+        tol: the L1 distance to the exact answer, as estimated from the rate of convergence.
+        nstart: the first iterate, a non-negative mapping or array. The default is uniform.
+        weight: the name of the weights, which must not be negative. The default ignores them.
+        device: where to run. See `Graph` for the default.
+        backend: "triton", "numba", "scipy" or "torch". The default suits the device and the size.
+        hub_threshold: on Triton, torch finishes the rows with more entries than this (4,096).
+
+    Returns:
+        Non-negative float64 scores of unit L2 norm, with a `residual` and no `error_bound`.
+
+    Raises:
+        ConvergenceError: `tol` was not reached. Its `result` is the last iterate.
+
+    >>> import networkx as nx
+    >>> [round(score, 4) for score in eigenvector_centrality(nx.path_graph(3)).values()]
+    [0.5, 0.7071, 0.5]
+    """
+    tol, max_passes = checks.tolerance(tol), checks.pass_limit(max_iter)
+    engine = engine_for(G, device, backend, hub_threshold, [nstart])
+    return run_on(G, engine, weight, partial(_rank, max_passes, tol, rereadable(nstart), weight))
+
+
+def _rank(
+    max_passes: float, tol: float, nstart: Any, weight: Hashable | None,
+    graph: Adjacency, backend: Backend,
+) -> Scores:  # fmt: skip
+    matrix = graph.matrix(weight)
+    graph.require_nonnegative(matrix, "eigenvector centrality")
+    start = arrays.full(graph.num_nodes, 1, "float64", matrix.indptr)
+    facts: dict[str, Any] = {"name": "eigenvector_centrality", "backend": backend.name}
+    if not graph.num_nodes:
+        return Scores(graph.labels, start, residual=0.0, passes=0, **facts)
+    if nstart is not None:
+        start = arrays.beside(distribution(nstart, "nstart", graph.labels, graph.device), start)
+
+    sweep, limit = inflow(graph, matrix, backend), step_limit(max_passes, matrix)
+    if not sweep.symmetric:
+        start = _drain(sweep, start, limit - 1)
+    last = iterate(Dominant(sweep), unit(start), tol, limit)
+    scores = Scores(
+        graph.labels, last.result, residual=last.residual, passes=sweep.products, **facts
+    )
+    require_converged(last, tol, max_passes, scores)
+    return scores
+
+
+def _drain(sweep: Sweep, x: Array, limit: float) -> Array:
+    """Take unshifted steps until the nodes that no cycle feeds hold 0, as they do in the limit.
+
+    In an acyclic graph this ends on the limit itself, which shifted steps near only as 1 / steps.
+    """
+    # A start with zeros does not show which nodes are still fed, so a second vector does.
+    fed = None if bool(x.all()) else x * 0 + 1
+    count = len(x)
+    while sweep.products + 2 <= limit:
+        image = sweep(x)
+        if not (top := float(image.max())):
+            break
+        x = image / top
+        fed = None if fed is None else arrays.library(x).sign(sweep(fed))
+        count, before = int(((x if fed is None else fed) != 0).sum()), count
+        if count >= before:
+            break
+    return x

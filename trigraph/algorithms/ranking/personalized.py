@@ -1,0 +1,156 @@
+"""Many personalized PageRanks at once: one sweep over the edges serves a whole chunk of walks."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from trigraph import checks
+from trigraph.adjacency import Adjacency
+from trigraph.algorithms.ranking.pagerank import require_certified
+from trigraph.algorithms.ranking.peeling import solve_from_core
+from trigraph.algorithms.ranking.solver import needs_float64, solve
+from trigraph.algorithms.ranking.transitions import transitions_of
+from trigraph.convert.seeds import find_seeds, list_seeds
+from trigraph.engine import graph_call
+from trigraph.graph import engine_for, run_on
+from trigraph.kernels import arrays
+from trigraph.kernels.arrays import Array
+from trigraph.kernels.backend import Backend
+from trigraph.kernels.checks import whole_number
+from trigraph.kernels.csr import Csr
+from trigraph.kernels.devices import DeviceLike, free_bytes, settle
+from trigraph.kernels.triage import Tiles
+from trigraph.results.rankings import LEFT_OUT, Rankings
+
+# Walks in a chunk. On the CPU, more would only push the vectors out of the cache.
+WIDEST = {"cpu": 16}
+WIDEST_ELSEWHERE = 256
+
+PATIENCE = 2.0  # seconds before a progress bar shows
+
+
+@graph_call
+def personalized_pagerank(
+    G: Any,
+    seeds: Any,
+    *,
+    alpha: float = 0.85,
+    tol: float = 1e-6,
+    top: int | None = None,
+    exclude: str | None = None,
+    weight: Hashable | None = "weight",
+    progress: bool | None = None,
+    device: DeviceLike = None,
+    backend: str | None = None,
+    hub_threshold: int | None = None,
+) -> Rankings:
+    """One PageRank for each entry of `seeds`, each within a proven L1 error of `tol`.
+
+    Args:
+        G: a `Graph`, or anything that `Graph()` takes.
+        seeds: a sequence. Each entry says where one walk jumps to: a label, a list of labels
+            (equally likely), or a mapping from label to weight.
+        top: keep only this many of each ranking, best first. Memory then does not grow with the
+            number of nodes times the number of seeds.
+        exclude: "seeds" leaves each ranking's seeds out of it, and "neighbors" also the nodes that
+            they have an edge to. The other scores stay as they are.
+        progress: whether a long run shows a bar on standard error. None: if that is a terminal.
+        alpha, tol, weight, device, backend, hub_threshold: as for `pagerank`.
+
+    Returns:
+        A sequence with one `Scores` for each entry, whose `to_pandas()` is a long table. They
+        carry no gradients.
+
+    >>> import networkx as nx
+    >>> best = personalized_pagerank(nx.path_graph(6), [0, [4, 5]], top=2, exclude="neighbors")
+    >>> [list(scores) for scores in best]
+    [[2, 3], [2, 1]]
+    """
+    alpha, tol = checks.damping(alpha), checks.tolerance(tol)
+    top = None if top is None else whole_number("top", top)
+    checks.check_flag("progress", progress, optional=True)
+    if exclude is not None:
+        checks.check_choice("exclude", exclude, ("seeds", "neighbors"))
+    engine, given = engine_for(G, device, backend, hub_threshold, [seeds]), list_seeds(seeds)
+    rank = partial(_rank, given, alpha, tol, top, exclude, weight, progress)
+    return run_on(G, engine, weight, rank, columns=len(given))
+
+
+def _rank(
+    given: list[Any], alpha: float, tol: float, top: int | None, exclude: str | None,
+    weight: Hashable | None, progress: bool | None, graph: Adjacency, backend: Backend,
+) -> Rankings:  # fmt: skip
+    from tqdm import tqdm
+
+    wanted, like = find_seeds(given, graph.labels), graph.csr.indptr
+    n, count = graph.num_nodes, len(wanted)
+    values, rows = _allocate(count, n, top, like)
+    bounds, passes = np.zeros(count), np.zeros(count, np.int64)
+
+    def finished(end: int) -> Rankings:
+        settle(graph.device)
+        kept = values[:end], None if rows is None else rows[:end], bounds[:end], passes[:end]
+        return Rankings(graph.labels, wanted.given[:end], *kept, backend.name)
+
+    width = _chunk_width(graph, count, backend)
+    hidden = None if progress is None else not progress
+    with tqdm(total=count, unit="seed", delay=PATIENCE, leave=False, disable=hidden) as bar:
+        for first in range(0, count, width):
+            size = min(width, count - first)
+            # A short last chunk repeats its last walk, and so needs no kernels of its own.
+            walks = np.minimum(np.arange(first, first + width), count - 1)
+            seed_rows, columns, shares = wanted.entries(walks, like)
+            jump = arrays.zeros((n, width), "float64", like)
+            jump[seed_rows, columns] = shares
+            steps = transitions_of(graph, weight, backend, needs_float64(alpha, tol), width > 1)
+            solution = solve_from_core(steps, alpha, jump, tol, np.inf) or solve(
+                steps, steps.walk(alpha, jump, jump), arrays.copy(jump), tol, np.inf
+            )
+
+            ranks, chunk = solution.vectors, slice(first, first + size)
+            if exclude is not None:
+                ranks[seed_rows, columns] = LEFT_OUT
+            if exclude == "neighbors":
+                ranks[_neighbours(graph.csr, seed_rows, columns)] = LEFT_OUT
+            if rows is None:
+                values[chunk] = ranks.T[:size]
+            elif rows.shape[1]:
+                values[chunk], rows[chunk] = backend.row_topk(ranks.T[:size], rows.shape[1], True)
+            bounds[chunk], passes[chunk] = solution.bounds[:size], solution.passes
+            require_certified(solution, tol, np.inf, partial(finished, first + size))
+            del jump, solution, ranks
+            bar.update(size)
+    return finished(count)
+
+
+def _allocate(count: int, n: int, top: int | None, like: Array) -> tuple[Array, Array | None]:
+    """Room for every ranking's values, and with `top` for their rows."""
+    shape, device = (count, n if top is None else min(top, n)), arrays.device_of(like)
+    needed, free = shape[0] * shape[1] * (8 if top is None else 16), free_bytes(device)
+    if needed > free:
+        raise MemoryError(
+            f"{count:,} rankings of {shape[1]:,} nodes need {needed:,} bytes, and {free:,} are "
+            f"free on {device}; pass a small top=, or fewer seeds at a time"
+        )
+    rows = None if top is None else arrays.empty(shape, "int64", like)
+    return arrays.empty(shape, "float64", like), rows
+
+
+def _chunk_width(graph: Adjacency, count: int, backend: Backend) -> int:
+    """The widest power of two that is of use and fits in half of the free memory."""
+    # Beside the solver's vectors there are the jump vector and the carries of the sweeps.
+    each_value = backend.vectors_type.BYTES_A_VALUE + 8
+    each_walk = graph.num_nodes * each_value + graph.csr.nnz // 16 + 1
+    fits = max(free_bytes(graph.device) // 2 // each_walk, 1)
+    widest = min(WIDEST.get(graph.device, WIDEST_ELSEWHERE), 1 << (fits.bit_length() - 1))
+    return min(widest, 1 << max(count - 1, 0).bit_length())
+
+
+def _neighbours(csr: Csr, rows: Array, columns: Array) -> tuple[Array, Array]:
+    """The targets of the edges out of `rows`, each beside its row's column."""
+    entries = Tiles(csr.indptr[rows], csr.indptr[rows + 1], 1)
+    return arrays.cast(csr.indices[entries.starts], "int64"), columns[entries.owners]

@@ -1,0 +1,121 @@
+"""PageRank's solver: power iteration with extrapolation, in windows that open with an exact step.
+
+The exact step t = T(x) runs in float64, and its residual t - x bounds the error: see `bound`. While
+that is too large, plain steps work out the residuals that power iteration would have next, in
+float32 where that is accurate enough. The window closes on the best combination of its iterates:
+see `extrapolation`. An exact step is a power step too, so one that fails to certify is not wasted.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from trigraph.algorithms.ranking.bound import ROUNDOFF, Certificate
+from trigraph.algorithms.ranking.extrapolation import Combination, least_squares, restart
+from trigraph.algorithms.ranking.transitions import Transitions
+from trigraph.kernels.arrays import Array
+from trigraph.kernels.product import ROUGH_DEPTH
+from trigraph.kernels.vectors import DRIFT, NEGATIVE, NORM, WINDOW, Walk
+
+# Storing x in float32 adds up to this much to the residual, in every window.
+FLOAT32_NOISE = 2.05 * 2.0**-24
+
+# A result whose sum is further than this from 1 is scaled back.
+SLACK = 2e-14
+
+# Exact steps in a row that may fail to improve, once only rounding is left.
+STALLS = 4
+
+# Rounding can keep up a larger residual for ever, going round a cycle. It is all that is left once
+# exact arithmetic would have shrunk the residual by this factor, and it has not shrunk.
+STAGNANT = 1e-3
+
+
+class Solution(NamedTuple):
+    """One probability vector for each column, with its bound."""
+
+    vectors: Array
+    bounds: np.ndarray
+    passes: int
+    floor: float  # the least bound that rounding allows
+
+
+def needs_float64(alpha: float, tol: float) -> bool:
+    """Whether plain windows in float32 might not drain their own noise to what `tol` needs."""
+    goal = (tol * (1 - alpha) - 2 * ROUGH_DEPTH * ROUNDOFF) / max(alpha, 1e-300)
+    return goal <= FLOAT32_NOISE / (1 - alpha**WINDOW)
+
+
+@np.errstate(all="ignore")
+def solve(
+    graph: Transitions, walk: Walk, start: Array | float, tol: float, max_passes: float
+) -> Solution:
+    """Iterate until every bound is within `tol`, the passes run out, or only rounding is left.
+
+    `start` holds a probability vector in each column, and may be overwritten. A float stands for
+    a constant one.
+    """
+    alpha, proof = walk.alpha, Certificate(walk.alpha, graph.nodes, graph.depth)
+    floor = proof.bound(0.0, proof.rounding())
+    if max_passes < 1:
+        return Solution(block := walk.block(start), np.full(block.shape[1], 2.0), 0, floor)
+    # The goal is the residual that certifies tol, or else the best there can be.
+    goal = (tol - floor if tol > floor else floor) * (1 - alpha) / max(alpha, 1e-300)
+    progress, passes, ahead = _Progress(alpha, goal), 0, 1
+
+    with graph.backend.vectors(walk, start) as vectors:
+        vectors.mix(np.empty((2, 0, vectors.result.shape[1])))
+        while True:
+            opens = vectors.count == 0
+            passes += vectors.run(ahead, -1.0 if progress.stalls else goal)
+            if opens:
+                measured = proof.measure(vectors)
+                bounds = np.array([proof.bound(*each) for each in measured])
+                last = progress.is_stuck(measured, hopeless=tol <= floor) or passes >= max_passes
+                if last or bounds.max() <= tol:
+                    answer = vectors.answer()
+                    if vectors.sums[0, NEGATIVE].any() or abs(vectors.sums[0, DRIFT]).max() > SLACK:
+                        answer, bounds = proof.clip(answer, bounds, walk.pool)
+                    if last or bounds.max() <= tol:
+                        return Solution(answer, bounds, passes, floor)
+
+            best = least_squares(vectors.sums[: vectors.count])
+            wanted = progress.passes_wanted(vectors.sums[: vectors.count, NORM], best)
+            spare = max_passes - passes - 1  # The last pass is an exact step.
+            if min(wanted, WINDOW - vectors.count, spare) < 1:
+                restart(vectors, best, goal, graph.directed)
+            ahead = max(int(min(wanted, WINDOW - vectors.count, spare)), 1)
+
+
+class _Progress:
+    """How the slowest walk is doing. This decides when to look and to give up, never the bound."""
+
+    def __init__(self, alpha: float, goal: float) -> None:
+        self._alpha, self._goal, self._least, self.stalls = alpha, goal, math.inf, 0
+        self._rate = alpha  # how much a plain pass shrinks the residual
+        self._gain = 0.1  # the same with extrapolation, or at first the most that is likely
+
+    def is_stuck(self, measured: list[tuple[float, float]], hopeless: bool) -> bool:
+        """Take in an exact step's residuals and rounding. `hopeless` says that no bound will do."""
+        changes, roundings = zip(*measured, strict=True)
+        change = max(changes)
+        self.stalls = self.stalls + 1 if change >= self._least else 0
+        self._least = min(self._least, change)
+        rounding = change <= max(roundings) or self._alpha ** (WINDOW * self.stalls) < STAGNANT
+        done = (hopeless and change <= self._goal) or (self.stalls >= STALLS and rounding)
+        return done or not math.isfinite(sum(changes))
+
+    def passes_wanted(self, norms: np.ndarray, best: Combination) -> int:
+        """How many more passes will surely be needed before an exact step can meet the goal."""
+        if self.stalls:  # Forecasts have failed, so windows are filled.
+            return WINDOW
+        worst, least = norms.max(1).tolist(), float(np.fmin(norms[-1], best.expected).max())
+        if len(worst) > 1 and least:
+            self._rate = min(worst[-1] / max(worst[-2], 1e-300), self._alpha)
+            self._gain = min((least / worst[0]) ** (1 / (len(worst) - 1)), self._rate)
+        if not (excess := least * self._rate / self._goal) > 1:
+            return 0
+        return max(int(0.8 * math.log(min(excess, 1e300), 1 / max(self._gain, 1e-300))), 1)

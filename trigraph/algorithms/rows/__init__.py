@@ -1,0 +1,1 @@
+"""Operations on each node's own edges."""
