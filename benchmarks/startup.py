@@ -10,10 +10,10 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks import timing
-from benchmarks.report import Table
+from benchmarks.report import Ratio, Table
 
 _SCRIPT = """
-import time, torch, trigraph as tg
+import time, trigraph as tg
 G = tg.datasets.rmat({scale}, device={device!r})
 for _ in range(2):
     start = time.perf_counter()
@@ -21,12 +21,18 @@ for _ in range(2):
     print(time.perf_counter() - start)
 """
 
+# `ru_maxrss` would start from that of the parent.
+_PEAK = (
+    "import atexit; atexit.register(lambda: "
+    "print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0]))"
+)
+
 
 def first_calls(device: str, call: str, quick: bool) -> Table:
     scale = 6 if quick else 16
     table = Table(
         "Compilation",
-        f"Seconds for `{call}` on R-MAT {scale} in a new process, after importing torch.",
+        f"Seconds for `{call}` on R-MAT {scale} in a new process that has built the graph.",
     )
     script = _SCRIPT.format(scale=scale, device=device, call=call)
     with tempfile.TemporaryDirectory() as cache:
@@ -38,23 +44,54 @@ def first_calls(device: str, call: str, quick: bool) -> Table:
     return table
 
 
-def whole_script(path: Path, rounds: int) -> Table:
-    """A process that reads and ranks one file, against one that only imports torch."""
-    scripts = {
-        "`import torch`": "import torch",
-        "Read and rank": "import sys, trigraph as tg\n"
-        "print(tg.pagerank(tg.read(sys.argv[1], device='cpu')).top(10))",
+def whole_scripts(path: Path, rounds: int) -> Table:
+    """Processes that read and rank one graph, against the same in NetworkX."""
+    read = "nx.read_edgelist(sys.argv[1], create_using=nx.DiGraph, nodetype=int)"
+    ours, theirs = (
+        "import trigraph as tg; print(tg.pagerank({}).top(10))",
+        (
+            "import networkx as nx; ranks = nx.pagerank({})\n"
+            "print(sorted(ranks.items(), key=lambda item: -item[1])[:10])"
+        ),
+    )
+    karate, command = (
+        "nx.karate_club_graph()",
+        "import runpy; runpy.run_module('trigraph', run_name='__main__')",
+    )
+    jobs = {
+        f"Read and rank {path.name}": (ours.format("tg.read(sys.argv[1])"), theirs.format(read)),
+        "The same by `trigraph pagerank`": (
+            f"sys.argv.insert(1, 'pagerank'); {command}",
+            theirs.format(read),
+        ),
+        "Rank the karate club": (
+            "import networkx as nx; " + ours.format(karate),
+            theirs.format(karate),
+        ),
     }
+    table = Table(
+        "Whole scripts",
+        "Seconds from starting Python to its exit, with warm caches, and trigraph's peak memory. "
+        "NetworkX runs at its default `tol`, which is faster than reaching an error of 1e-6.",
+    )
     with tempfile.TemporaryDirectory() as cache:
         env = os.environ | {"PYTHONPYCACHEPREFIX": cache, "PYTHONDONTWRITEBYTECODE": ""}
-        calls = {
-            name: partial(subprocess.check_output, [sys.executable, "-c", script, path], env=env)
-            for name, script in scripts.items()
-        }
-        for call in calls.values():
-            call()
-        seconds = timing.race(calls, rounds)
-    table = Table("A whole script", "Seconds from starting Python to its exit, with warm caches.")
-    bare, whole = seconds.values()
-    table.add({"File": path.name, **seconds, "Times as long": whole / bare})
+
+        def run(script: str) -> float:
+            """Returns the process's peak memory in megabytes."""
+            arguments = [sys.executable, "-c", f"import sys; {_PEAK}\n{script}", str(path)]
+            done = subprocess.run(arguments, env=env, check=True, capture_output=True, text=True)
+            return int(done.stdout.split()[-1]) / 1e3
+
+        imports = run("import scipy.sparse, pyarrow")
+        for name, scripts in jobs.items():
+            peak, _ = map(run, scripts)
+            calls = {
+                who: partial(run, s)
+                for who, s in zip(("trigraph", "NetworkX"), scripts, strict=True)
+            }
+            seconds = timing.race(calls, rounds)
+            speed_up = Ratio(seconds["NetworkX"] / seconds["trigraph"])
+            memory = {"Peak MB": peak, "MB to import SciPy and pyarrow": imports}
+            table.add({"Script": name, **seconds, "Speed-up": speed_up, **memory})
     return table

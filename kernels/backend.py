@@ -6,8 +6,7 @@ Its methods take and give NumPy arrays, or tensors if it `takes_tensors`, and tr
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -98,10 +97,9 @@ class Backend(ABC):
     def plan_segments(self, indptr: Array) -> Segments:
         return Segments(indptr)
 
-    @contextmanager
-    def vectors(self, walk: Walk, start: Array | float) -> Iterator[Vectors]:
+    def vectors(self, walk: Walk, start: Array | float) -> AbstractContextManager[Vectors]:
         """The vectors for one solve. `start` may be overwritten."""
-        yield self.vectors_type(walk, start)
+        return nullcontext(self.vectors_type(walk, start))
 
     def prepare_vectors(self, walk: Walk) -> None:  # noqa: B027 (most have nothing to prepare)
         """Get ready for many solves of walks like this one."""

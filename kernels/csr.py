@@ -167,8 +167,9 @@ class Csr:
         """The transpose, with sorted rows. Every backend's `transpose` gives the same arrays."""
         return self.kept(Csr.transposed, partial(transpose, self))
 
-    def lengths(self) -> Array:
-        return self.indptr[1:] - self.indptr[:-1]
+    def lengths(self, dtype: str = "int64") -> Array:
+        out = arrays.empty(self.num_rows, dtype, self.indptr)
+        return arrays.library(out).subtract(self.indptr[1:], self.indptr[:-1], out=out)
 
     def rows(self) -> Array:
         """The row of every entry, in the type of `indices`."""

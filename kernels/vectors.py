@@ -50,7 +50,7 @@ class Walk(NamedTuple):
     Attributes:
         sweep: sums over the edges into each node.
         out_weight: of each node, int32 or float64. A node with none dangles.
-        jump: where a walk restarts. It is a block, or a float that stands for a constant one.
+        jump: where a walk restarts. It is a block, or for one walk a float that stands for 1 / n.
         sink: where it goes from a dangling node, likewise.
         precise: whether what is swept must be float64. Otherwise a backend may store float32.
         leak: the share of each node's weight that acts as if the node dangled, where some of the
@@ -66,11 +66,19 @@ class Walk(NamedTuple):
     leak: Array | None = None
     pool: Pool | None = None
 
+    @property
+    def columns(self) -> int:
+        return 1 if isinstance(self.jump, float) else self.jump.shape[1]
+
     def block(self, vector: Array | float) -> Array:
         if not isinstance(vector, float):
             return vector
-        columns = 1 if isinstance(self.jump, float) else self.jump.shape[1]
-        return arrays.full((len(self.out_weight), columns), vector, "float64", self.out_weight)
+        return arrays.full((len(self.out_weight), self.columns), vector, "float64", self.out_weight)
+
+
+def is_near(norm: float, before: float, alpha: float, goal: float) -> bool:
+    """Whether the residual after two of these L1 norms is likely to be within `goal`."""
+    return norm * (norm / before if norm < alpha * before else alpha) <= goal
 
 
 class Vectors(ABC):
@@ -84,6 +92,9 @@ class Vectors(ABC):
 
     # The most memory that this takes for each value of `result`, with room to clip that.
     BYTES_A_VALUE: ClassVar[int] = 8 * (WINDOW + 6)
+
+    # Whether the dangling mass is summed as HIGH + LOW. If not, it is one sum of up to n terms.
+    SPLITS_SUMS: ClassVar[bool] = True
 
     # How many passes are queued before the sums of an earlier one are read.
     _LAG: ClassVar[int] = 0
@@ -114,7 +125,7 @@ class Vectors(ABC):
             if first <= (seen := slot - self._LAG) and self.count < first + passes:
                 self.wait(seen)
                 norm = max(self.sums[seen, NORM].tolist())
-                if norm * (norm / before if norm < alpha * before else alpha) <= goal:
+                if is_near(norm, before, alpha, goal):
                     break
                 before = norm
         self._finish(first)
@@ -150,7 +161,6 @@ class FusedVectors(Vectors):
         shape = tuple(like.shape[:1] if like.shape[1] == 1 else like.shape)
         self.x = arrays.empty(shape, dtype, like)
         self.history = arrays.empty((WINDOW, *shape), dtype, like)
-        self.slots = list(self.history)
         self.exact_sweep = self.plain_sweep = arrays.zeros(shape, "float64", like)
         if not walk.precise:
             self.plain_sweep = arrays.zeros(shape, dtype, like)

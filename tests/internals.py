@@ -64,6 +64,11 @@ def dense_tile(rows, columns, warps):
         forget()
 
 
+def peeling_at_any_size():
+    sizes = dict.fromkeys(["PEEL_FROM", "ON_THE_HOST", "PREPARED_ON_THE_HOST"], 1)
+    return mock.patch.multiple("trigraph.algorithms.ranking.peeling", **sizes)
+
+
 def attention_by(path):
     """Send attention by "rows" or by "blocks", whatever the graph's density."""
     return _patch("algorithms.attention.plan.blocks_from", lambda _: {"rows": 2, "blocks": 0}[path])

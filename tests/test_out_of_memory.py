@@ -41,7 +41,7 @@ def plain(result):
 CALLS = {
     "Graph": lambda: tg.Graph(MATRIX),
     "from_edges": lambda: tg.Graph.from_edges(
-        MATRIX.indices[1:], MATRIX.indices[:-1], nodes=MATRIX.indptr
+        iter([1, 2]), (i for i in (2, 3)), weights=map(float, "45"), nodes=iter([9])
     ),
     "rmat": lambda: tg.datasets.rmat(4),
     "grid": lambda: tg.datasets.grid(3),

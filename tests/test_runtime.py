@@ -21,7 +21,7 @@ def test_imports_are_lazy_and_a_small_graph_compiles_nothing():
         print(heavy())
         import networkx as nx
         tg.pagerank(nx.les_miserables_graph())
-        print([name for name in heavy() if name != "torch"])
+        print(heavy())
     """)
     assert printed.splitlines() == ["[]", "[]"]
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Callable, Hashable, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
@@ -13,10 +14,10 @@ from trigraph.adjacency import Adjacency
 from trigraph.checks import check_flag
 from trigraph.convert import matrices
 from trigraph.convert.assemble import check_duplicates
-from trigraph.convert.edges import EdgeColumns
+from trigraph.convert.edges import from_edges
 from trigraph.convert.inputs import convert
 from trigraph.convert.networkx import to_networkx
-from trigraph.engine import Engine, graph_call
+from trigraph.engine import Engine, graph_call, rereadable
 from trigraph.kernels import arrays
 from trigraph.kernels.arrays import Array
 from trigraph.kernels.backend import Backend
@@ -101,8 +102,8 @@ class Graph:
         check_flag("directed", directed)
         check_duplicates(duplicates)
         engine = Engine.of(device, given=(src, dst, weights, nodes))
-        edges = EdgeColumns(src, dst, weights, nodes)
-        return build(engine, lambda engine: edges.assemble(engine, bool(directed), duplicates))
+        columns = map(rereadable, (src, dst, weights, nodes))
+        return build(engine, partial(from_edges, *columns, bool(directed), duplicates))
 
     @property
     def num_nodes(self) -> int:

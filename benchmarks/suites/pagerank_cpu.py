@@ -44,13 +44,17 @@ def run(quick: bool) -> Iterator[Table]:
     unseen = Table("From a SciPy matrix, graphs that were not tuned on", UNSEEN)
     small = Table(
         "From a SciPy matrix, smaller graphs",
-        "As above. Below 262,144 entries trigraph compiles nothing, and runs on torch and NumPy.",
+        "Milliseconds, against SciPy's power iteration as above, the fastest peer on these. "
+        "Below 262,144 entries trigraph runs on SciPy and compiles nothing, unless the graph is "
+        "prepared. The time of `prepare` includes building the `Graph`, with the kernels loaded.",
     )
     plain = Table("From a NetworkX graph", FROM_NETWORKX)
     rich = Table("From a NetworkX graph with string ids and weights", "As above.")
     for name, graph in chain(graphs.snap_set("cpu", quick), graphs.large("cpu", quick)):
-        table = large if graph.to_scipy().nnz >= 300_000 else small
-        table.add({"Graph": name, **_from_scipy(graph)})
+        if graph.to_scipy().nnz >= (10_000 if quick else 300_000):
+            large.add({"Graph": name, **_from_scipy(graph)})
+        else:
+            small.add({"Graph": name, **_small(graph.to_scipy())})
     for name, graph in graphs.held_out("cpu", quick):
         unseen.add({"Graph": name, **_from_scipy(graph, libraries=False)})
     for name, graph in graphs.snap_set("cpu", quick):
@@ -60,7 +64,9 @@ def run(quick: bool) -> Iterator[Table]:
     yield from (large, unseen, small, plain, rich)
     yield startup.first_calls("cpu", "tg.pagerank(G)", quick)
     if not quick:
-        yield startup.whole_script(Path(os.environ["TRIGRAPH_DATA"], "snap", "wiki-Vote.txt.gz"), 7)
+        yield startup.whole_scripts(
+            Path(os.environ["TRIGRAPH_DATA"], "snap", "wiki-Vote.txt.gz"), 11
+        )
 
 
 def _walk(matrix: Any, weighted: bool) -> tuple[solvers.Sweep, np.ndarray]:
@@ -170,6 +176,28 @@ def _from_scipy(graph: tg.Graph, libraries: bool = True) -> dict[str, object]:
         "trigraph": best("trigraph"),
         "Against the fastest peer": Ratio(min(ms.values()) / best("trigraph")),
         "Against BiCGSTAB": Ratio(best("SciPy BiCGSTAB") / best("trigraph")),
+    }
+
+
+def _small(matrix: Any) -> dict[str, object]:
+    truth = solvers.exact(*_walk(matrix, False))
+    calls: dict[str, Callable[[], Any]] = {}
+    for typed in matrix.astype(np.float32), matrix:
+        if (steps := solvers.power_steps(*_walk(typed, False), truth)) is not None:
+            calls[str(typed.dtype)] = partial(_power, typed, False, steps)
+    peers, prepared = list(calls), tg.Graph(matrix, device="cpu").prepare()
+    for name, given in ("trigraph", matrix), ("Prepared", prepared):
+        calls[name] = partial(tg.pagerank, given)
+        solvers.check(calls[name](), truth)
+    ms = {name: seconds * 1e3 for name, seconds in timing.race(calls, 51).items()}
+    power, preparing = min(map(ms.pop, peers)), lambda: tg.Graph(matrix, device="cpu").prepare()
+    return {
+        "Entries": matrix.nnz,
+        "SciPy power": power,
+        **ms,
+        "`prepare`": timing.race({"": preparing})[""] * 1e3,
+        "Speed-up": Ratio(power / ms["trigraph"]),
+        "Prepared speed-up": Ratio(power / ms["Prepared"]),
     }
 
 

@@ -2,17 +2,30 @@
 
 from __future__ import annotations
 
+from contextlib import AbstractContextManager, nullcontext
+
 import numpy as np
 
 from trigraph.kernels.backend import Backend
-from trigraph.kernels.cpu import induced, segments, spmm, spmv, tiles, transpose, vectors
+from trigraph.kernels.cpu import (
+    block_vectors,
+    induced,
+    segments,
+    small,
+    spmm,
+    spmv,
+    tiles,
+    transpose,
+    vectors,
+)
 from trigraph.kernels.csr import Csr, per_matrix, per_pattern
 from trigraph.kernels.product import Planned, Product
+from trigraph.kernels.vectors import Vectors, Walk
 
 
 class NumbaBackend(Backend):
     name = "numba"
-    vectors_type = vectors.Vectors
+    vectors_type = block_vectors.Vectors
 
     def transpose(self, csr: Csr) -> Csr:
         return transpose.transpose(csr)
@@ -31,7 +44,14 @@ class NumbaBackend(Backend):
     ) -> Product:
         if block:
             return super().sweep(csr, inward=inward, symmetric=symmetric, block=True)
+        if csr.prepared and not precise and csr.nnz + csr.num_rows <= small.LARGEST:
+            return _small(self.transposed(csr) if inward and not symmetric else csr)
         return tiles.Product(_tiled(csr if inward or symmetric else self.transposed(csr)), precise)
+
+    def vectors(self, walk: Walk, start: np.ndarray | float) -> AbstractContextManager[Vectors]:
+        if isinstance(walk.sweep, small.Product):
+            return nullcontext(small.Vectors(walk, start))
+        return nullcontext((vectors if walk.columns == 1 else block_vectors).Vectors(walk, start))
 
     def plan_segments(self, indptr: np.ndarray) -> segments.Segments:
         return segments.Segments(indptr)
@@ -44,6 +64,11 @@ class NumbaBackend(Backend):
 @per_pattern
 def _plan(csr: Csr, block: bool) -> spmv.Plan:
     return spmm.Plan(csr) if block else spmv.Plan(csr)
+
+
+@per_matrix
+def _small(csr: Csr) -> small.Product:
+    return small.Product(csr)
 
 
 @per_matrix

@@ -1,7 +1,8 @@
 """The part of a square CSR matrix that lies among some of its rows, on the CPU.
 
 A thread owns a run of the rows that are kept. It filters them into room for all of their entries,
-and the runs are then pushed together.
+and the runs are then pushed together. The new numbers are looked up in a table small enough to stay
+in the cache: a word for 32 columns, with a bit for each that is kept and the count before them.
 """
 
 from __future__ import annotations
@@ -12,11 +13,9 @@ import numpy as np
 from numpy import uint64
 
 from trigraph.kernels import arrays
-from trigraph.kernels.cpu.jit import jit, prefetch, read_only, unsigned
+from trigraph.kernels.cpu.jit import count_bits, jit, read_only, unsigned
 from trigraph.kernels.cpu.rows import RowRuns
 from trigraph.kernels.csr import Csr
-
-LOOKAHEAD = 64
 
 
 @jit
@@ -25,31 +24,32 @@ def _filter(
     room: np.ndarray,
     indices: np.ndarray,
     values: Any,
-    numbers: np.ndarray,
+    table: np.ndarray,
     lengths: np.ndarray,
     new_indices: np.ndarray,
     new_values: Any,
 ) -> int:
     """Row i has the entries from `starts[i]`, as many as its `room`. Returns how many are kept."""
-    place, last = uint64(0), uint64(len(indices) - 1)
+    place, one = uint64(0), uint64(1)
     for i in range(len(lengths)):
         first = place
         for entry in range(starts[i], starts[i] + (room[i + 1] - room[i])):
-            prefetch(numbers, indices[min(entry + uint64(LOOKAHEAD), last)])
-            number = new_indices[place] = numbers[indices[entry]]
+            word, bit = table[indices[entry] >> uint64(5)], indices[entry] & uint64(31)
+            new_indices[place] = (word >> uint64(32)) + count_bits(word & ((one << bit) - one))
             if values is not None:
                 new_values[place] = values[entry]
-            place += uint64(number >= 0)
+            place += (word >> bit) & one
         lengths[i] = place - first
     return int(place)
 
 
 def induced(csr: Csr, keep: np.ndarray) -> Csr:
     """See `Backend.induced`."""
-    kept, numbers = np.flatnonzero(keep), np.full(len(keep), -1, np.int32)
-    numbers[kept] = np.arange(len(kept), dtype=np.int32)
+    kept, bits = np.flatnonzero(keep), np.packbits(keep, bitorder="little")
+    words = np.pad(bits, (0, -len(bits) % 4)).view("<u4")
+    table = arrays.offsets_of(np.bitwise_count(words))[:-1].view(uint64) << 32 | words
     starts, lengths = csr.indptr[kept], np.empty(len(kept), np.int64)
-    inputs = unsigned(csr.indices), read_only(csr.values), numbers
+    inputs = unsigned(csr.indices), read_only(csr.values), table
     pieces: dict[tuple[int, int], list[np.ndarray]] = {}
 
     def run(room: np.ndarray, rows: slice) -> None:

@@ -15,11 +15,11 @@ _UNSIGNED = {4: np.uint32, 8: np.uint64}
 
 
 def jit(function: Callable[..., Any]) -> Any:
-    """Compile serially, without the GIL and cached on disk. Arithmetic is never reordered.
+    """Compile serially, without the GIL and cached on disk. Only `plus` is ever reordered.
 
     `parallel=True` is not an option: numba's usual thread layers abort the process after a fork
     or under calls from two threads. The cache does not notice edits to a jitted function in
-    another file, so keep a kernel and its helpers together.
+    another file, so delete `__pycache__` after such an edit.
     """
     try:
         return numba.njit(function, nogil=True, cache=True, error_model="numpy")
@@ -54,6 +54,21 @@ def prefetch(typing_context: Any, items: Any, index: Any) -> Any:
         builder.call(function, [address, i32(0), i32(3), i32(1)])  # read, all cache levels, data
 
     return numba.void(items, index), generate
+
+
+@intrinsic
+def plus(typing_context: Any, total: Any, term: Any) -> Any:
+    """`total + term` in a running sum that may be split among the lanes of a vector register."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.fadd(*args, flags=["reassoc", "nsz"])
+
+    return numba.float64(numba.float64, numba.float64), generate
+
+
+@intrinsic
+def count_bits(typing_context: Any, word: Any) -> Any:
+    return word(word), lambda context, builder, signature, args: builder.ctpop(args[0])
 
 
 @intrinsic

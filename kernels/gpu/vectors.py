@@ -322,7 +322,7 @@ class Vectors(FusedVectors):
         self.sums, self.mixed, self._to_give = pages[:WINDOW], pages[WINDOW], self._giving.numpy()
         self._stream = torch.cuda.current_stream(self.result.get_device()) if on_gpu else None
         self._done = [torch.cuda.Event() for _ in range(WINDOW * on_gpu)]
-        self._nodes = walk.out_weight, walk.leak
+        self._nodes, self._slots = (walk.out_weight, walk.leak), self.history.unbind()
         self._jump = jump_arguments(walk.jump)
         self._sink = self._jump if walk.sink is walk.jump else jump_arguments(walk.sink)
 
@@ -354,7 +354,7 @@ class Vectors(FusedVectors):
             inputs = swept, self.x, *self._nodes, *self._jump, *self._sink, self._mixed
             programs = self._launch(_step, self._for_step, *inputs, self.result, *outputs)
         else:
-            swept = self.walk.sweep(self.slots[slot - 1], self.plain_sweep)
+            swept = self.walk.sweep(self._slots[slot - 1], self.plain_sweep)
             inputs = swept, *self._nodes, *self._sink, self._sums
             programs = self._launch(_advance, self._for_advance, *inputs, *outputs, slot)
         self._add_up(programs, self._sums, DOTS + slot + 1, slot)

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+from contextlib import AbstractContextManager, nullcontext
+
 import numpy as np
 
 from trigraph.kernels import arrays
 from trigraph.kernels.backend import Backend
 from trigraph.kernels.csr import Csr, per_matrix
+from trigraph.kernels.host import vectors
 from trigraph.kernels.product import ROUGH_DEPTH, Product
 from trigraph.kernels.row_terms import accumulator
 from trigraph.kernels.sums import TreeSum
+from trigraph.kernels.vectors import Vectors, Walk
 
 
 class ScipyBackend(Backend):
@@ -34,6 +38,12 @@ class ScipyBackend(Backend):
         if not precise and (inward or symmetric) and csr.num_rows <= ROUGH_DEPTH:
             return _product(csr, True)
         return super().sweep(csr, inward=inward, symmetric=symmetric)
+
+    def vectors(self, walk: Walk, start: np.ndarray | float) -> AbstractContextManager[Vectors]:
+        plain = walk.pool is None and walk.leak is None and not walk.precise
+        if walk.columns == 1 and plain and len(walk.out_weight) <= ROUGH_DEPTH:
+            return nullcontext(vectors.Vectors(walk, start))
+        return super().vectors(walk, start)
 
     def row_scan(self, a: np.ndarray, op: str, dtype: str) -> np.ndarray:
         scan = (np.add if op == "sum" else np.maximum).accumulate

@@ -1,4 +1,4 @@
-"""Each backend's vector operations against the formulas, on a sweep that shifts by one node."""
+"""Each backend's vector operations against the formulas, on a cycle with gaps."""
 
 import numpy as np
 import pytest
@@ -11,14 +11,18 @@ from trigraph.kernels import vectors as v
 ALPHA = 0.85
 
 
-def shift(x, out=None):
-    """Node i has an edge to node i + 1, unless i is odd."""
-    swept = arrays.library(x).roll(arrays.cast(x, "float64"), 1, 0)
-    swept[::2] = 0
-    return swept if out is None else arrays.cast(swept, out.dtype)
+def cycle(weights):
+    """The sweep of a graph in which node i has an edge of this weight to node i + 1."""
+
+    def sweep(x, out=None):
+        own = arrays.beside(weights if x.ndim == 1 else weights[:, None], x)
+        swept = arrays.library(x).roll(arrays.cast(x, "float64") * own, 1, 0)
+        return swept if out is None else arrays.cast(swept, out.dtype)
+
+    return sweep
 
 
-@pytest.mark.parametrize(("n", "k"), [(1, 1), (256, 1), (257, 1), (140_001, 1), (70, 4), (5, 256)])
+@pytest.mark.parametrize(("n", "k"), [(2, 1), (256, 1), (257, 1), (40_001, 1), (70, 4), (5, 256)])
 @pytest.mark.parametrize("kind", ["degrees", "weights", "leaks"])
 def test_two_windows_match_the_formulas(target, n, k, kind):
     rng, precise = np.random.default_rng(n), kind == "weights"
@@ -28,7 +32,9 @@ def test_two_windows_match_the_formulas(target, n, k, kind):
 
     out_weight = rng.integers(kind == "leaks", 4, n).astype(np.int32) * (0.7 if precise else 1)
     leak = rng.random(n) if kind == "leaks" else None
-    jump, sink = (0.5 / n, 0.0) if kind == "degrees" else random(2, n, k) * (random(n, 1) > 0)
+    sparse = rng.random((2, n, k)) * (np.arange(n) % 3 == 0)[:, None]
+    jump, sink = (1 / n, 1 / n) if (kind, k) == ("degrees", 1) else sparse / sparse.sum(1)[:, None]
+    shift = cycle(out_weight * (1.0 if leak is None else 1 - leak))
     divisor = np.where(out_weight, out_weight, 1)[:, None]
     dangling = (out_weight == 0 if leak is None else leak)[:, None]
     given = [x if isinstance(x, float) else target.array(x) for x in (jump, sink)]
@@ -61,12 +67,13 @@ def test_two_windows_match_the_formulas(target, n, k, kind):
             residuals, sums = np.array(residuals), vectors.sums[: sum(runs)]
             sizes = np.abs(residuals)
             check(torch.as_tensor(vectors.answer()).cpu(), result)
-            check(sums[:, :2], np.stack([sizes.sum(1), (residuals * dangling).sum(1)], 1))
+            check(sums[:, v.NORM], sizes.sum(1))
             linked, negative = sizes[0][out_weight > 0].sum(0), -result.clip(max=0).sum(0)
-            expected = sizes[0].sum(0), linked, negative, residuals[0].sum(0)
-            check(sums[0, [v.NORM, v.LINKED, v.NEGATIVE, v.DRIFT]], expected)
+            sunk, drift = (residuals[0] * dangling).sum(0), residuals[0].sum(0)
+            expected = sizes[0].sum(0), sunk, linked, negative, drift
+            check(sums[0, : v.DOTS], expected)
             dots = np.tril(np.einsum("ank,bnk->kab", residuals, residuals)).transpose(1, 2, 0)
             check(sums[:, v.DOTS : v.DOTS + len(sums)], dots)
         drained = (sizes[0] * (sizes[1] < v.VANISHED * sizes[0])).sum(0)
         check(sums[1, v.DRAINED], drained)
-        assert kind != "degrees" or drained.min() > 0
+        assert kind != "weights" or n < 70 or drained.min() > 0

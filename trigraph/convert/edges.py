@@ -15,29 +15,33 @@ from trigraph.engine import Engine
 from trigraph.kernels import arrays
 
 
-class EdgeColumns:
-    """A caller's columns, read once and checked, from which a graph can be built on any device."""
+def from_edges(
+    src: Any,
+    dst: Any,
+    weights: Any,
+    nodes: Any,
+    directed: bool,
+    duplicates: str | None,
+    engine: Engine,
+) -> Adjacency:
+    homes = {str(part.device) for part in (src, dst, weights, nodes) if arrays.is_tensor(part)}
+    if len(gpus := sorted(homes - {arrays.CPU})) > 1 and engine.device is None:
+        raise ValueError(f"the tensors are on {' and '.join(gpus)}; pass device=")
 
-    def __init__(self, src: Any, dst: Any, weights: Any, nodes: Any) -> None:
-        given = src, dst, weights, nodes
-        self._homes = {str(part.device) for part in given if arrays.is_tensor(part)}
-        self._ids = id_columns(src, dst, nodes)
-        self._weights = None if weights is None else weight_column(weights, len(self._ids[0]))
+    columns = id_columns(src, dst, nodes)
+    count = len(columns[0])
+    if weights is not None:
+        weights = weight_column(weights, count)
 
-    def assemble(self, engine: Engine, directed: bool, duplicates: str | None) -> Adjacency:
-        gpus, count, weights = sorted(self._homes - {arrays.CPU}), len(self._ids[0]), self._weights
-        if len(gpus) > 1 and engine.device is None:
-            raise ValueError(f"the tensors are on {' and '.join(gpus)}; pass device=")
-        home = next(iter(gpus or self._homes), None)
-        device = engine.place(count if directed else 2 * count, home)
-        labels, (sources, targets, _) = relabel(self._ids, device)
-
-        def name(i: int) -> str:
-            return name_edge(labels, int(sources[i]), int(targets[i]), directed)
-
-        if weights is not None:
-            weights = arrays.to_device(as_weights(weights, name), device)
-        return assemble(labels, sources, targets, weights, directed=directed, duplicates=duplicates)
+    device = engine.place(count if directed else 2 * count, next(iter(gpus or homes), None))
+    labels, (sources, targets, _) = relabel(columns, device)
+    del columns
+    if weights is not None:
+        weights = as_weights(
+            weights, lambda i: name_edge(labels, int(sources[i]), int(targets[i]), directed)
+        )
+        weights = arrays.to_device(weights, device)
+    return assemble(labels, sources, targets, weights, directed=directed, duplicates=duplicates)
 
 
 def id_columns(src: Any, dst: Any, nodes: Any) -> list[Column]:

@@ -59,7 +59,7 @@ def transitions_of(shard: Shard, matrix: Csr, backend: Backend) -> Transitions:
     depths = zip(*ranks.gather((partial.depth, product.depth)), strict=True)
     depth = sum(map(max, depths)) + ranks.count - 1
     # Only gradients and peeling read the outgoing edges, and there are none here.
-    facts = directed, True, False, shard.cuts[-1]
+    facts = directed, True, False, shard.cuts[-1], shard.cuts[-1] + sum(shard.entries)
     return Transitions(backend, own, product, out_weight, depth, *facts, pool=link.pool)
 
 

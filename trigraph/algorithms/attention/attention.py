@@ -81,8 +81,7 @@ def attention(
         )
     key = attention_checks.seed_on(queries.device, seed, p)
     if compiling:
-        if G._pattern is None:
-            _make_pattern_tensors(G)
+        _make_pattern_tensors(G)
         arrays = queries, keys, values, *G._pattern, key
         out, _ = operators.attend(*arrays, scale, p, graph.directed, backend, threshold)
     else:

@@ -45,17 +45,21 @@ _POOL_DEPTH = 32
 
 
 class Certificate(NamedTuple):
-    """For a graph of `nodes` nodes, whose out-weights and sweep are sums of `depth` together."""
+    """For a graph of `nodes` nodes, whose out-weights and sweep are sums of `depth` together.
+
+    `split` is `Vectors.SPLITS_SUMS`.
+    """
 
     alpha: float
     nodes: int
     depth: int
+    split: bool
 
     def rounding(self, size: float = 1.0) -> float:
         """e: the most that rounding can add to one step from a vector of L1 norm `size`."""
         n = self.nodes
         roundings = self.depth + pairwise_depth(n) + STEP_ROUNDINGS
-        dangling = n * (n / GRID) if size < EXACT_BELOW else n * size
+        dangling = n * (n / GRID) if self.split and size < EXACT_BELOW else n * size
         return ROUNDOFF * (roundings * max(size, 1.0) + dangling)
 
     def bound(self, change: float, rounding: float) -> float:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -20,58 +21,66 @@ _RIDGE = 1e-13
 
 
 class Combination(NamedTuple):
-    weights: np.ndarray  # (residuals, walks), and each column sums to 1
-    expected: np.ndarray  # for each walk, a guess at the L1 norm of its residual
+    """Of the residuals in a window. Each list has one item for each walk."""
+
+    weights: np.ndarray  # (walks, residuals), and each row sums to 1
+    expected: list[float]  # a guess at the L1 norm of the combined residual
+    norms: list[list[float]]  # those of the residuals themselves
 
 
 def least_squares(sums: np.ndarray) -> Combination:
     """With G the matrix of the residuals' dot products, the weights are G^-1 1, scaled to sum 1."""
-    count, norms = len(sums), sums[:, NORM]
-    if count == 1:
-        return Combination(np.ones_like(norms), norms[0])
-    lower = sums[:, DOTS : DOTS + count].transpose(2, 0, 1)
-    scale = np.maximum(lower.diagonal(0, 1, 2), 1e-200)[:, :, None] ** -0.5
-    gram = np.add(lower, lower.mT, order="C")
-    gram *= scale * scale.mT
-    gram.reshape(len(gram), -1)[:, :: count + 1] = 1 + _RIDGE
+    count, norms = len(sums), sums[:, NORM].T
+    lower, (factors, least, ones) = sums[:, DOTS : DOTS + count].transpose(2, 0, 1), _ridge(count)
+    gram = (lower + lower.mT) * factors + least
     try:
-        weights = (np.linalg.solve(gram, scale) * scale)[:, :, 0].T
+        weights = np.linalg.solve(gram, ones)
     except np.linalg.LinAlgError:  # Rounding has cancelled the ridge exactly.
-        return Combination(np.zeros_like(norms), norms[-1])
-    total = weights.sum(0)
-    # Its L2 norm is known. The residuals show how much larger an L1 norm can be.
-    return Combination(weights / total, (norms * scale[:, :, 0].T).max(0) / np.sqrt(abs(total)))
+        return Combination(0 * norms, norms[:, -1].tolist(), norms.tolist())
+    total = np.add.reduce(weights, 1, keepdims=True)
+    # Its L2 norm is total ** -0.5. The residuals show how much larger an L1 norm can be.
+    expected = np.maximum.reduce(norms / np.sqrt(gram.diagonal(0, 1, 2) * abs(total)), 1)
+    return Combination(weights / total, expected.tolist(), norms.tolist())
+
+
+@cache
+def _ridge(count: int) -> tuple[np.ndarray, ...]:
+    """What halves a doubled diagonal and adds the ridge, what keeps it from 0, and ones."""
+    return 1 - np.eye(count) * (1 - _RIDGE) / 2, np.eye(count) * 1e-150, np.ones(count)
 
 
 def restart(vectors: Vectors, best: Combination, goal: float, directed: bool) -> None:
     """Set x to the combination where that clearly beats the last iterate, and else to that."""
-    sums = vectors.sums[: vectors.count]
-    plain = sums[-1, NORM]
-    enough = np.minimum(plain, goal / max(vectors.walk.alpha, 1e-300))  # to finish in one step
-    to_beat = np.maximum(_worth_beating(sums), enough) if directed else plain
-    taken = (best.expected < to_beat) & (2 * plain > goal)
+    enough = goal / max(vectors.walk.alpha, 1e-300)  # to finish in one step
+    taken, drained = [], vectors.sums[vectors.count - 1, DRAINED].tolist()
+    for norms, expected, gone in zip(best.norms, best.expected, drained, strict=True):
+        to_beat = norms[-1]
+        if directed:
+            margin = 0.0 if _is_draining(norms, gone) else to_beat / DIRECTED_MARGIN
+            to_beat = max(margin, min(to_beat, enough))
+        taken.append(expected < to_beat and 2 * norms[-1] > goal)
     vectors.mix(_shares(best.weights, taken))
     vectors.count = 0
-    if taken.any():  # The choice rested on a guess at the L1 norm, which is now known.
+    if any(taken):  # The choice rested on a guess at the L1 norm, which is now known.
         vectors.wait()
-        if (confirmed := taken & (vectors.mixed[MIXED] < plain)).sum() < taken.sum():
+        found = zip(taken, vectors.mixed[MIXED].tolist(), best.norms, strict=True)
+        if (confirmed := [yes and norm < norms[-1] for yes, norm, norms in found]) != taken:
             vectors.mix(_shares(best.weights, confirmed))
 
 
-def _worth_beating(sums: np.ndarray) -> np.ndarray:
-    norms = sums[:, NORM]
-    if len(sums) == 1:
-        return norms[0] / DIRECTED_MARGIN
-    draining = sums[-1, DRAINED] > DRAINING_SHARE * norms[-2]
-    if len(sums) >= 5:
-        draining |= norms[-1] * norms[-5] < SPEEDING_UP * norms[-3] ** 2
-    return np.where(draining, 0.0, norms[-1] / DIRECTED_MARGIN)
+def _is_draining(norms: list[float], drained: float) -> bool:
+    if len(norms) >= 5 and norms[-1] * norms[-5] < SPEEDING_UP * norms[-3] * norms[-3]:
+        return True
+    return len(norms) >= 2 and drained > DRAINING_SHARE * norms[-2]
 
 
-def _shares(weights: np.ndarray, taken: np.ndarray) -> np.ndarray:
+def _shares(weights: np.ndarray, taken: list[bool]) -> np.ndarray:
     """For `Vectors.mix`: the weighted sum of T(x0), T(x1), ... if `taken`, and else their last."""
-    shares = np.zeros((2, *weights.shape))
-    shares[1, -1] = 1
-    np.copyto(shares[1], weights, where=taken)
-    shares[1, :0:-1].cumsum(0, out=shares[0, :0:-1])  # `result` already holds the first residual.
+    shares = np.zeros((2, *weights.shape[::-1]))
+    shares[1] = weights.T
+    for walk, yes in enumerate(taken):
+        if not yes:
+            shares[1, :-1, walk], shares[1, -1, walk] = 0, 1
+    # `result` already holds the first residual.
+    np.add.accumulate(shares[1, :0:-1], 0, out=shares[0, :0:-1])
     return shares

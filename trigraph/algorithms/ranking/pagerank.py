@@ -104,7 +104,7 @@ def pagerank(
         walk, solution = steps.walk(alpha, jump, sink), None
         if dangling is None and nstart is None:
             solution = solve_from_core(steps, alpha, jump, tol, max_passes)
-        solution = solution or solve(steps, walk, start, tol, max_passes)
+        solution = solution or solve(steps, walk, start, tol, max_passes, warm=nstart is not None)
 
         ranks, matrix = solution.vectors[:, 0], graph.matrix(weight)
         if any(map(arrays.requires_grad, (matrix.tracked, live_jump, live_sink))):

@@ -19,8 +19,8 @@ from trigraph.kernels import arrays
 from trigraph.kernels.arrays import CPU, Array
 from trigraph.kernels.csr import Csr
 
-# With fewer entries than this, a pass costs mostly its calls, and peeling adds two passes.
-PEEL_FROM_ON_THE_HOST, PEEL_FROM = 1 << 16, 1 << 22
+# With fewer entries, a pass costs mostly its calls, and finding the core costs more than it saves.
+PEEL_FROM, ON_THE_HOST, PREPARED_ON_THE_HOST = 1 << 22, 1 << 18, 1 << 16
 
 # A node costs a pass as much as this many entries. The core must cost at most this share of all.
 NODE_COST, WORTHWHILE = 4, 0.6
@@ -39,6 +39,7 @@ class Core(NamedTuple):
         how = {"block": graph.block, "precise": graph.precise}
         return graph._replace(
             outgoing=self.edges, out_weight=self.out_weight, leak=self.leak, nodes=len(self.rows),
+            size=len(self.rows) + self.edges.nnz,
             sweep=graph.backend.sweep(self.edges, inward=True, symmetric=False, **how),
         )  # fmt: skip
 
@@ -46,21 +47,24 @@ class Core(NamedTuple):
 def core_of(graph: Transitions) -> Core | None:
     """The core, if peeling the rest pays."""
     matrix = graph.outgoing
-    if not graph.directed or matrix.nnz < (
-        PEEL_FROM_ON_THE_HOST if matrix.device == CPU else PEEL_FROM
-    ):
+    on_the_host = PREPARED_ON_THE_HOST if matrix.prepared else ON_THE_HOST
+    if not graph.directed or matrix.nnz < (on_the_host if matrix.device == CPU else PEEL_FROM):
         return None
     return matrix.kept((core_of, graph.backend), partial(_find_core, graph))
 
 
 def _find_core(graph: Transitions) -> Core | None:
     matrix, linked, into = graph.outgoing, graph.out_weight > 0, graph.sweep.lengths()
-    (rows,) = arrays.nonzero(keep := linked & (into > 0))
-    out_of = arrays.take(matrix.indptr[1:], rows) - arrays.take(matrix.indptr, rows)
-    # As if an edge's two ends were in the core independently.
-    entries = int(out_of.sum()) * int(arrays.take(into, rows).sum()) / matrix.nnz
-    if entries + NODE_COST * len(rows) > WORTHWHILE * (matrix.nnz + NODE_COST * graph.nodes):
+    keep, step = linked & (into > 0), (graph.nodes >> 15) | 1
+    # From a sample of the nodes, and as if an edge's two ends were in the core independently.
+    sampled, out_of = keep[::step], matrix.indptr[1::step] - matrix.indptr[:-1:step]
+    ends = [
+        int((each * sampled).sum()) / max(int(each.sum()), 1) for each in (out_of, into[::step])
+    ]
+    cost = matrix.nnz * ends[0] * ends[1] + NODE_COST * step * int(sampled.sum())
+    if cost > WORTHWHILE * (matrix.nnz + NODE_COST * graph.nodes):
         return None
+    (rows,) = arrays.nonzero(keep)
     edges, out_weight = graph.backend.induced(matrix, keep), arrays.take(graph.out_weight, rows)
     inside = out_weights(edges, graph.backend).sums if edges.nnz else 0 * out_weight
     leak = 1 - arrays.cast(inside, "float64") / out_weight
@@ -73,37 +77,35 @@ def solve_from_core(
     """As `solve`, for walks whose dangling nodes jump. None if peeling does not pay."""
     if max_passes < 3 or (core := core_of(graph)) is None:
         return None
-    walk = graph.walk(alpha, jump, jump)
-    arriving = _arriving(graph, jump)
-    y, total = walk.block(jump) * 1, 1 + alpha * arriving.sum(0)
-    w, passes = alpha * arrays.take(arriving, core.rows), 1
-    del arriving
-    beyond = total - 1  # what the dangling nodes hold beyond v
-    if w.any():
-        mass = w.sum(0)
+    y = _arriving(graph, jump)
+    w, beyond, passes = arrays.take(y, core.rows), alpha * y.sum(0), 1
+    y[...], total, mass = jump, 1 + beyond, alpha * w.sum(0)
+    if mass.any():
         w += mass == 0  # Such a walk never enters the core, and any distribution will do.
         w /= w.sum(0)
-        inner = core.transitions(graph)
-        found = solve(inner, inner.walk(alpha, w, w), w * 1, tol, max_passes - 2)
-        # That walk jumps back from where it leaves the core, and d is what one entry leaves there.
-        mass = mass / (alpha * (core.leak[:, None] * found.vectors).sum(0) + (1 - alpha))
+
+        def held(ranks: Array) -> Array:
+            """The sum of d. The core's walk jumps back to w whenever it would leave."""
+            return mass / (alpha * (core.leak[:, None] * ranks).sum(0) + (1 - alpha))
+
+        inner, share = core.transitions(graph), min(float((held(w) / total).max()), 1.0)
+        found = solve(inner, inner.walk(alpha, w, w), w * 1, tol / share, max_passes - 2)
+        mass, passes = held(found.vectors), passes + found.passes
         y[core.rows] += found.vectors * mass
         total, beyond = total + alpha * mass, beyond - (1 - alpha) * mass
-        passes += found.passes
-    if core.dangling is not None:
+    if core.dangling is not None:  # It stands for them all, in what they hold beyond v.
         y[core.dangling] += beyond
     y /= total
-    solution = solve(graph, walk, y, tol, max_passes - passes)
+    solution = solve(graph, graph.walk(alpha, jump, jump), y, tol, max_passes - passes, warm=True)
     return solution._replace(passes=passes + solution.passes)
 
 
 def _arriving(graph: Transitions, jump: Array | float) -> Array:
     """P^T v, as a block."""
-    divisor = arrays.cast(graph.out_weight, "float64") + (graph.out_weight == 0)
-    sent = jump / divisor if isinstance(jump, float) else jump / divisor[:, None]
-    sent = arrays.cast(
-        sent if graph.block else sent.reshape(-1), "float64" if graph.precise else "float32"
-    )
-    return graph.sweep(sent, arrays.zeros(tuple(sent.shape), "float64", sent)).reshape(
-        len(sent), -1
-    )
+    divisor = (graph.out_weight + (graph.out_weight == 0))[:, None]
+    shape = graph.nodes, 1 if isinstance(jump, float) else jump.shape[1]
+    sent = arrays.empty(shape, "float64" if graph.precise else "float32", divisor)
+    jump = arrays.full((1, 1), jump, "float64", sent) if isinstance(jump, float) else jump
+    sent = arrays.library(sent).divide(jump, divisor, out=sent)
+    sent = sent if graph.block else sent[:, 0]
+    return graph.sweep(sent, arrays.zeros(tuple(sent.shape), "float64", sent)).reshape(shape)

@@ -18,10 +18,13 @@ from trigraph.algorithms.ranking.extrapolation import Combination, least_squares
 from trigraph.algorithms.ranking.transitions import Transitions
 from trigraph.kernels.arrays import Array
 from trigraph.kernels.product import ROUGH_DEPTH
-from trigraph.kernels.vectors import DRIFT, NEGATIVE, NORM, WINDOW, Walk
+from trigraph.kernels.vectors import DRIFT, NEGATIVE, WINDOW, Vectors, Walk
 
 # Storing x in float32 adds up to this much to the residual, in every window.
 FLOAT32_NOISE = 2.05 * 2.0**-24
+
+# Up to this many entries and nodes, a pass takes less time than telling whether it is wanted.
+SHORT_PASS = 1 << 18
 
 # A result whose sum is further than this from 1 is scaled back.
 SLACK = 2e-14
@@ -45,55 +48,73 @@ class Solution(NamedTuple):
 
 def needs_float64(alpha: float, tol: float) -> bool:
     """Whether plain windows in float32 might not drain their own noise to what `tol` needs."""
-    goal = (tol * (1 - alpha) - 2 * ROUGH_DEPTH * ROUNDOFF) / max(alpha, 1e-300)
+    goal = (tol * (1 - alpha) - 3 * ROUGH_DEPTH * ROUNDOFF) / max(alpha, 1e-300)
     return goal <= FLOAT32_NOISE / (1 - alpha**WINDOW)
 
 
 @np.errstate(all="ignore")
 def solve(
-    graph: Transitions, walk: Walk, start: Array | float, tol: float, max_passes: float
+    graph: Transitions,
+    walk: Walk,
+    start: Array | float,
+    tol: float,
+    max_passes: float,
+    warm: bool = False,
 ) -> Solution:
     """Iterate until every bound is within `tol`, the passes run out, or only rounding is left.
 
     `start` holds a probability vector in each column, and may be overwritten. A float stands for
-    a constant one.
+    a constant one. A `warm` start is likely to be within `tol` already.
     """
-    alpha, proof = walk.alpha, Certificate(walk.alpha, graph.nodes, graph.depth)
-    floor = proof.bound(0.0, proof.rounding())
-    if max_passes < 1:
-        return Solution(block := walk.block(start), np.full(block.shape[1], 2.0), 0, floor)
-    # The goal is the residual that certifies tol, or else the best there can be.
-    goal = (tol - floor if tol > floor else floor) * (1 - alpha) / max(alpha, 1e-300)
-    progress, passes, ahead = _Progress(alpha, goal), 0, 1
-
     with graph.backend.vectors(walk, start) as vectors:
-        vectors.mix(np.empty((2, 0, vectors.result.shape[1])))
+        proof = Certificate(walk.alpha, graph.nodes, graph.depth, vectors.SPLITS_SUMS)
+        floor, columns = proof.bound(0.0, proof.rounding()), vectors.result.shape[1]
+        if max_passes < 1:
+            return Solution(vectors.answer(), np.full(columns, 2.0), 0, floor)
+        # The goal is the residual that certifies tol, or else the best there can be.
+        goal = (tol - floor if tol > floor else floor) * (1 - walk.alpha) / max(walk.alpha, 1e-300)
+        progress = _Progress(walk.alpha, goal, short=graph.size * columns <= SHORT_PASS)
+        passes, wanted = 0, WINDOW if progress.short and not warm else 1
+
+        vectors.mix(np.empty((2, 0, columns)))
         while True:
-            opens = vectors.count == 0
-            passes += vectors.run(ahead, -1.0 if progress.stalls else goal)
+            opens, room = vectors.count == 0, _room(vectors, max_passes - passes)
+            passes += vectors.run(max(min(wanted, room), 1), -1.0 if progress.stalls else goal)
             if opens:
                 measured = proof.measure(vectors)
-                bounds = np.array([proof.bound(*each) for each in measured])
                 last = progress.is_stuck(measured, hopeless=tol <= floor) or passes >= max_passes
-                if last or bounds.max() <= tol:
-                    answer = vectors.answer()
-                    if vectors.sums[0, NEGATIVE].any() or abs(vectors.sums[0, DRIFT]).max() > SLACK:
-                        answer, bounds = proof.clip(answer, bounds, walk.pool)
-                    if last or bounds.max() <= tol:
-                        return Solution(answer, bounds, passes, floor)
+                bounds = [proof.bound(*each) for each in measured]
+                if last or max(bounds) <= tol:
+                    answer, final = _probabilities(vectors, np.array(bounds), proof)
+                    if last or final.max() <= tol:
+                        return Solution(answer, final, passes, floor)
 
             best = least_squares(vectors.sums[: vectors.count])
-            wanted = progress.passes_wanted(vectors.sums[: vectors.count, NORM], best)
-            spare = max_passes - passes - 1  # The last pass is an exact step.
-            if min(wanted, WINDOW - vectors.count, spare) < 1:
+            wanted = progress.passes_wanted(best)
+            if min(wanted, _room(vectors, max_passes - passes)) < 1:
                 restart(vectors, best, goal, graph.directed)
-            ahead = max(int(min(wanted, WINDOW - vectors.count, spare)), 1)
+
+
+def _room(vectors: Vectors, passes_left: float) -> int:
+    """How many more passes this window may take. The last pass of all is an exact step."""
+    return int(min(WINDOW - vectors.count, passes_left - 1))
+
+
+def _probabilities(
+    vectors: Vectors, bounds: np.ndarray, proof: Certificate
+) -> tuple[Array, np.ndarray]:
+    """The exact step's result, with no negative entry and a sum of 1, and its bounds."""
+    negative, drift = (vectors.sums[0, row].tolist() for row in (NEGATIVE, DRIFT))
+    if any(negative) or max(map(abs, drift)) > SLACK:
+        return proof.clip(vectors.answer(), bounds, vectors.walk.pool)
+    return vectors.answer(), bounds
 
 
 class _Progress:
     """How the slowest walk is doing. This decides when to look and to give up, never the bound."""
 
-    def __init__(self, alpha: float, goal: float) -> None:
+    def __init__(self, alpha: float, goal: float, short: bool) -> None:
+        self.short = short
         self._alpha, self._goal, self._least, self.stalls = alpha, goal, math.inf, 0
         self._rate = alpha  # how much a plain pass shrinks the residual
         self._gain = 0.1  # the same with extrapolation, or at first the most that is likely
@@ -108,14 +129,19 @@ class _Progress:
         done = (hopeless and change <= self._goal) or (self.stalls >= STALLS and rounding)
         return done or not math.isfinite(sum(changes))
 
-    def passes_wanted(self, norms: np.ndarray, best: Combination) -> int:
-        """How many more passes will surely be needed before an exact step can meet the goal."""
+    def passes_wanted(self, best: Combination) -> int:
+        """How many more passes are needed before an exact step can meet the goal.
+
+        Where passes are `short` this is a fair guess, and elsewhere a cautious one.
+        """
         if self.stalls:  # Forecasts have failed, so windows are filled.
             return WINDOW
-        worst, least = norms.max(1).tolist(), float(np.fmin(norms[-1], best.expected).max())
-        if len(worst) > 1 and least:
-            self._rate = min(worst[-1] / max(worst[-2], 1e-300), self._alpha)
+        worst = list(map(max, zip(*best.norms, strict=True)))
+        least = max(map(min, (norms[-1] for norms in best.norms), best.expected))
+        if len(worst) > 1 and least and worst[-2]:
+            self._rate = min(worst[-1] / worst[-2], self._alpha)
             self._gain = min((least / worst[0]) ** (1 / (len(worst) - 1)), self._rate)
         if not (excess := least * self._rate / self._goal) > 1:
             return 0
-        return max(int(0.8 * math.log(min(excess, 1e300), 1 / max(self._gain, 1e-300))), 1)
+        passes = math.log(min(excess, 1e300), 1 / max(self._gain, 1e-300))
+        return math.ceil(passes) + 1 if self.short else max(int(0.8 * passes), 1)

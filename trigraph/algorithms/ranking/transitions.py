@@ -26,6 +26,7 @@ class Transitions(NamedTuple):
         depth: of the out-weights' sums and a sweep's, together.
         block: whether `sweep` takes several walks at once.
         nodes: how many there are, in all processes together.
+        size: the same of nodes and entries.
     """
 
     backend: Backend
@@ -37,6 +38,7 @@ class Transitions(NamedTuple):
     precise: bool
     block: bool
     nodes: int
+    size: int
     leak: Array | None = None
     pool: Pool | None = None
 
@@ -61,7 +63,7 @@ def transitions_of(
         matrix, symmetric = _rescale_rows(matrix), False
         out = out_weights(matrix, backend)
     sweep = backend.sweep(matrix, inward=True, symmetric=symmetric, block=block, precise=precise)
-    facts = graph.directed, precise, block, graph.num_nodes
+    facts = graph.directed, precise, block, graph.num_nodes, graph.num_nodes + matrix.nnz
     return Transitions(backend, matrix, sweep, out.sums, out.depth + sweep.depth, *facts)
 
 
@@ -71,7 +73,7 @@ def out_weights(matrix: Csr, backend: Backend) -> OutWeights:
 
 @per_pattern
 def _degrees(matrix: Csr) -> OutWeights:
-    return OutWeights(arrays.cast(matrix.lengths(), "int32"), 0, True)
+    return OutWeights(matrix.lengths("int32"), 0, True)
 
 
 @per_matrix
