@@ -75,7 +75,8 @@ class ArrayVectors(Vectors):
         residual = self._xp.add(swept, arriving, out=self._history[:, slot])
         self._put(self.sums[slot], self._norm(residual), self._sunk(residual))
 
-    def _finish(self, first: int) -> None:
+    def run(self, passes: int, goal: float) -> int:
+        first, made = self.count, super().run(passes, goal)
         held = self._history[:, : self.count]
         rows = [
             self._einsum("ksn,kn->sk", held[:, : s + 1], held[:, s])
@@ -89,6 +90,7 @@ class ArrayVectors(Vectors):
             last *= 1 / VANISHED
             before *= last < before
             self.sums[self.count - 1, DRAINED] = self._pooled(before.sum(1))
+        return made
 
     def _sweep(self, rows: Array) -> Array:
         """alpha times the mass that arrives at each node along its edges."""

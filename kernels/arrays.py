@@ -44,7 +44,10 @@ def library(array: Array) -> Any:
 
 
 def device_of(array: Array) -> str:
-    return CPU if isinstance(array, np.ndarray) else str(array.device)
+    return CPU if isinstance(array, np.ndarray) else _device_name(array.device)
+
+
+_device_name = cache(str)
 
 
 @cache
@@ -133,7 +136,8 @@ def cast(array: Array, dtype: Any) -> Array:
     """`array` itself if it is contiguous and of this type, else a copy that is."""
     if isinstance(array, np.ndarray):
         return np.asarray(array, _dtype(dtype, array), order="C")
-    return array.to(_dtype(dtype, array)).contiguous()
+    wanted = _dtype(dtype, array)
+    return (array if array.dtype == wanted else array.to(wanted)).contiguous()
 
 
 def take(array: Array, positions: Array) -> Array:

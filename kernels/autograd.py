@@ -47,8 +47,12 @@ def differentiable_product(
 
 
 def _multiply(csr: Csr, x: Tensor, backend: Backend) -> Tensor:
-    x = arrays.beside(x.resolve_neg().contiguous(), csr.indptr)
-    return arrays.to_tensor(backend.multiply(csr, x))
+    x = x.detach().resolve_neg().contiguous()
+    return (
+        backend.multiply(csr, x)
+        if backend.takes_tensors
+        else torch.from_numpy(backend.multiply(csr, x.numpy()))
+    )
 
 
 class _Multiply(torch.autograd.Function):

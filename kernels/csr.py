@@ -80,6 +80,7 @@ class Csr:
         self.indptr, self.indices, self.num_cols = indptr, indices, num_cols
         self.values = None if values is None else arrays.beside(values, indptr)
         self.tracked = values if arrays.requires_grad(values) else None
+        self.device = arrays.device_of(indptr)
         self._of_pattern, self._of_values = Memo(), Memo()
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -97,10 +98,6 @@ class Csr:
     @property
     def nnz(self) -> int:
         return self.indices.shape[0]
-
-    @property
-    def device(self) -> str:
-        return arrays.device_of(self.indptr)
 
     @property
     def prepared(self) -> bool:

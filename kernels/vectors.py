@@ -86,6 +86,7 @@ class Vectors(ABC):
 
     Attributes:
         count: how many residuals the window holds.
+        unread: how many of those a GPU may still be working on, so that their sums are not known.
         mixed: the sums of x.
         sums: those of each residual. Products with later residuals are 0.
     """
@@ -96,8 +97,7 @@ class Vectors(ABC):
     # Whether the dangling mass is summed as HIGH + LOW. If not, it is one sum of up to n terms.
     SPLITS_SUMS: ClassVar[bool] = True
 
-    # How many passes are queued before the sums of an earlier one are read.
-    _LAG: ClassVar[int] = 0
+    unread = 0
 
     def __init__(self, walk: Walk, start: Array | float) -> None:
         self.walk, self.result, self.count = walk, walk.block(start), 0
@@ -118,29 +118,24 @@ class Vectors(ABC):
 
         It stops early if the residual after the last is likely to have an L1 norm within `goal`.
         """
-        first, alpha, before = self.count, self.walk.alpha, 0.0
+        first, before = self.count, 0.0
         for slot in range(first, first + passes):
             self._pass(slot)
             self.count = slot + 1
-            if first <= (seen := slot - self._LAG) and self.count < first + passes:
-                self.wait(seen)
-                norm = max(self.sums[seen, NORM].tolist())
-                if is_near(norm, before, alpha, goal):
-                    break
-                before = norm
-        self._finish(first)
+            if is_near(norm := self._largest_norm(slot), before, self.walk.alpha, goal):
+                break
+            before = norm
         return self.count - first
 
-    def wait(self, slot: int | None = None) -> None:  # noqa: B027 (only a GPU runs behind)
-        """Wait for the sums up to this slot's, or for all."""
+    def wait(self) -> None:  # noqa: B027 (only a GPU runs behind)
+        """Wait for `mixed` and for the sums of every residual."""
 
     def answer(self) -> Array:
         """`result`, for the caller to keep."""
         return self.result
 
-    def _finish(self, first: int) -> None:
-        """Complete the sums of the slots from `first` on."""
-        self.wait()
+    def _largest_norm(self, slot: int) -> float:
+        return max(self.sums[slot, NORM].tolist())
 
     @abstractmethod
     def _pass(self, slot: int) -> None:

@@ -4,6 +4,7 @@ Most are sizes, which a test shrinks to reach with a small input what only a lar
 is imported when it is used. Tests of a single private kernel import that kernel themselves.
 """
 
+import itertools
 import math
 import pkgutil
 from contextlib import contextmanager
@@ -65,8 +66,8 @@ def dense_tile(rows, columns, warps):
 
 
 def peeling_at_any_size():
-    sizes = dict.fromkeys(["PEEL_FROM", "ON_THE_HOST", "PREPARED_ON_THE_HOST"], 1)
-    return mock.patch.multiple("trigraph.algorithms.ranking.peeling", **sizes)
+    sizes = dict.fromkeys(itertools.product([False, True], repeat=2), 1)
+    return _patch("algorithms.ranking.peeling.PEEL_FROM", sizes)
 
 
 def attention_by(path):

@@ -49,8 +49,9 @@ class Engine(NamedTuple):
         check_backend_name(backend)
         threshold, pinned = resolve_threshold(hub_threshold), backend == "triton"
         engine = cls(None if device is None else resolve_device(device), backend, threshold, pinned)
-        for home in {str(value.device) for value in given if arrays.is_tensor(value)} - {CPU}:
-            engine = engine.reaching(home, pinned=True)
+        for value in given:
+            if value is not None and arrays.is_tensor(value) and not value.is_cpu:
+                engine = engine.reaching(str(value.device), pinned=True)
         return engine if device is None else engine._replace(pinned=True)
 
     def reaching(self, home: str, pinned: bool) -> Engine:

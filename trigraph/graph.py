@@ -102,7 +102,7 @@ class Graph:
         check_flag("directed", directed)
         check_duplicates(duplicates)
         engine = Engine.of(device, given=(src, dst, weights, nodes))
-        columns = map(rereadable, (src, dst, weights, nodes))
+        columns = rereadable(src), rereadable(dst), rereadable(weights), rereadable(nodes)
         return build(engine, partial(from_edges, *columns, bool(directed), duplicates))
 
     @property

@@ -7,8 +7,9 @@ A replay runs the very same kernels, so it gives the same bits.
 from __future__ import annotations
 
 import gc
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 
 import numpy as np
 import torch
@@ -48,22 +49,24 @@ class RecordedVectors(vectors.Vectors):
         self._graphs: list[torch.cuda.CUDAGraph] = []
         self.mix(np.empty((2, 0, 1)))  # Compiling and planning cannot be recorded.
         self.run(WINDOW, -1.0)
-        graphs, pool = (
-            [torch.cuda.CUDAGraph() for _ in range(WINDOW + 1)],
-            torch.cuda.graph_pool_handle(),
-        )
+        work: list[Callable[[], None]] = [
+            *(partial(self._queue_pass, slot) for slot in range(WINDOW)),
+            self._queue_mix,
+            self._queue_sweep,
+        ]
+        graphs, pool = [torch.cuda.CUDAGraph() for _ in work], torch.cuda.graph_pool_handle()
         with _ready_to_capture(self.result.device):
-            for slot, graph in enumerate(graphs):
+            for graph, queue in zip(graphs, work, strict=True):
                 graph.capture_begin(pool, capture_error_mode="thread_local")
                 try:
-                    self._queue_pass(slot) if slot < WINDOW else self._queue_mix()
+                    queue()
                 finally:
                     graph.capture_end()
         self._graphs = graphs
         del self.walk
 
     def start_over(self, walk: Walk, start: Tensor | float) -> None:
-        self.walk, self.count = walk, 0
+        self.walk, self.count, self.unread = walk, 0, 0
         self._stream = torch.cuda.current_stream(self.result.get_device())
         self.result.fill_(start) if isinstance(start, float) else self.result.copy_(start)
         for kept, new in zip(self._jump, vectors.jump_arguments(walk.jump), strict=True):
@@ -75,6 +78,9 @@ class RecordedVectors(vectors.Vectors):
 
     def _queue_mix(self) -> None:
         self._graphs[WINDOW].replay() if self._graphs else super()._queue_mix()
+
+    def _queue_sweep(self) -> None:
+        self._graphs[WINDOW + 1].replay() if self._graphs else super()._queue_sweep()
 
     def _queue_pass(self, slot: int) -> None:
         self._graphs[slot].replay() if self._graphs else super()._queue_pass(slot)

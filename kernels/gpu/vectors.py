@@ -17,7 +17,7 @@ from torch import Tensor
 
 from trigraph.kernels import vectors
 from trigraph.kernels.gpu.launch import batch, kernel, launch
-from trigraph.kernels.vectors import DOTS, MIXED, WINDOW, FusedVectors, Walk
+from trigraph.kernels.vectors import DOTS, MIXED, WINDOW, FusedVectors, Walk, is_near
 
 
 class Geometry(NamedTuple):
@@ -299,8 +299,6 @@ class Vectors(FusedVectors):
     `mixed` and `sums` lie in pinned memory, where the kernels write them.
     """
 
-    _LAG = 1
-
     def __init__(self, walk: Walk, start: Tensor | float) -> None:
         super().__init__(walk, start)
         self._size, self._k = self.result.numel(), self.result.shape[1]
@@ -321,7 +319,7 @@ class Vectors(FusedVectors):
         pages = self._host.numpy().reshape(WINDOW + 1, rows, self._k)
         self.sums, self.mixed, self._to_give = pages[:WINDOW], pages[WINDOW], self._giving.numpy()
         self._stream = torch.cuda.current_stream(self.result.get_device()) if on_gpu else None
-        self._done = [torch.cuda.Event() for _ in range(WINDOW * on_gpu)]
+        self._events = [torch.cuda.Event() for _ in range(3 * on_gpu)]
         self._nodes, self._slots = (walk.out_weight, walk.leak), self.history.unbind()
         self._jump = jump_arguments(walk.jump)
         self._sink = self._jump if walk.sink is walk.jump else jump_arguments(walk.sink)
@@ -330,15 +328,51 @@ class Vectors(FusedVectors):
         self._to_give[:2] = self.walk.alpha, shares.shape[1]
         self._to_give[2 : 2 + shares.size] = shares.ravel()
         self._queue_mix()
+        self._mark(2)
+        self._queue_sweep()  # It runs while the host looks at `mixed`. Seldom, that wastes it.
 
-    def wait(self, slot: int | None = None) -> None:
+    def run(self, passes: int, goal: float) -> int:
+        """The host reads each pass's sums while the GPU works on the next."""
+        first, norm, before = self.count, 0.0, 0.0
+        for slot in range(first, first + passes):
+            self._pass(slot)
+            self.count, self.unread = slot + 1, 1
+            if slot:
+                self._wait_for((slot - 1) % 2)
+                norm, before = self._largest_norm(slot - 1), norm
+                # If the pass under way may be the last that is needed, no other is queued blindly.
+                if is_near(
+                    norm * min(norm / before, 1) if before else norm,
+                    norm,
+                    self.walk.alpha,
+                    2 * goal,
+                ):
+                    self.wait()
+                    if is_near(self._largest_norm(slot), norm, self.walk.alpha, goal):
+                        break
+        if self.count == 1:
+            self.wait()
+        return self.count - first
+
+    def wait(self) -> None:
+        self._wait_for(self._latest)
+        self.unread = 0
+
+    def _mark(self, event: int) -> None:
+        self._latest = event
         if self._stream is not None:
-            (self._stream if slot is None else self._done[slot]).synchronize()
+            self._events[event].record(self._stream)
+
+    def _wait_for(self, event: int) -> None:
+        if self._stream is not None:
+            self._events[event].synchronize()
 
     def _pass(self, slot: int) -> None:
         self._queue_pass(slot)
-        if self._stream is not None:
-            self._done[slot].record(self._stream)
+        self._mark(slot % 2)
+
+    def _queue_sweep(self) -> None:
+        self._swept = self.walk.sweep(self.x, self.exact_sweep)
 
     def _queue_mix(self) -> None:
         self._given.copy_(self._giving, non_blocking=True)
@@ -350,8 +384,7 @@ class Vectors(FusedVectors):
         inputs: tuple[object, ...]
         outputs = self.history, self._partials, self._given
         if slot == 0:
-            swept = self.walk.sweep(self.x, self.exact_sweep)
-            inputs = swept, self.x, *self._nodes, *self._jump, *self._sink, self._mixed
+            inputs = self._swept, self.x, *self._nodes, *self._jump, *self._sink, self._mixed
             programs = self._launch(_step, self._for_step, *inputs, self.result, *outputs)
         else:
             swept = self.walk.sweep(self._slots[slot - 1], self.plain_sweep)

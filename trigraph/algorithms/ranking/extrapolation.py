@@ -28,8 +28,9 @@ class Combination(NamedTuple):
     norms: list[list[float]]  # those of the residuals themselves
 
 
-def least_squares(sums: np.ndarray) -> Combination:
+def least_squares(vectors: Vectors) -> Combination:
     """With G the matrix of the residuals' dot products, the weights are G^-1 1, scaled to sum 1."""
+    sums = vectors.sums[: vectors.count - vectors.unread]
     count, norms = len(sums), sums[:, NORM].T
     lower, (factors, least, ones) = sums[:, DOTS : DOTS + count].transpose(2, 0, 1), _ridge(count)
     gram = (lower + lower.mT) * factors + least
@@ -51,21 +52,42 @@ def _ridge(count: int) -> tuple[np.ndarray, ...]:
 
 def restart(vectors: Vectors, best: Combination, goal: float, directed: bool) -> None:
     """Set x to the combination where that clearly beats the last iterate, and else to that."""
+    weights, count = best.weights, vectors.count
+    if vectors.unread:  # The weights move on by one residual: the combination, one step later.
+        weights = np.concatenate([np.zeros((len(weights), 1)), weights], 1)
+    taken = _is_promising(vectors, count - vectors.unread, best, goal, directed)
+    late, vectors.count = vectors.unread, 0
+    vectors.mix(_shares(weights, taken))
+    vectors.wait()
+    if any(taken):  # The choice rested on a guess at the L1 norm, which is now known.
+        still = _is_promising(vectors, count, best, goal, directed) if late else taken
+        found = zip(
+            taken,
+            still,
+            (vectors.mixed[MIXED] < vectors.sums[count - 1, NORM]).tolist(),
+            strict=True,
+        )
+        if (confirmed := list(map(all, found))) != taken:
+            vectors.mix(_shares(weights, confirmed))
+
+
+def _is_promising(
+    vectors: Vectors, count: int, best: Combination, goal: float, directed: bool
+) -> list[bool]:
+    """For each walk, whether to take the combination, given the first `count` residuals."""
     enough = goal / max(vectors.walk.alpha, 1e-300)  # to finish in one step
-    taken, drained = [], vectors.sums[vectors.count - 1, DRAINED].tolist()
-    for norms, expected, gone in zip(best.norms, best.expected, drained, strict=True):
+    all_norms, drained = (
+        vectors.sums[:count, NORM].T.tolist(),
+        vectors.sums[count - 1, DRAINED].tolist(),
+    )
+    taken = []
+    for norms, expected, gone in zip(all_norms, best.expected, drained, strict=True):
         to_beat = norms[-1]
         if directed:
             margin = 0.0 if _is_draining(norms, gone) else to_beat / DIRECTED_MARGIN
             to_beat = max(margin, min(to_beat, enough))
         taken.append(expected < to_beat and 2 * norms[-1] > goal)
-    vectors.mix(_shares(best.weights, taken))
-    vectors.count = 0
-    if any(taken):  # The choice rested on a guess at the L1 norm, which is now known.
-        vectors.wait()
-        found = zip(taken, vectors.mixed[MIXED].tolist(), best.norms, strict=True)
-        if (confirmed := [yes and norm < norms[-1] for yes, norm, norms in found]) != taken:
-            vectors.mix(_shares(best.weights, confirmed))
+    return taken
 
 
 def _is_draining(norms: list[float], drained: float) -> bool:

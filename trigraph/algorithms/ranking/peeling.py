@@ -10,6 +10,7 @@ be trusted.
 
 from __future__ import annotations
 
+import math
 from functools import partial
 from typing import NamedTuple
 
@@ -19,8 +20,9 @@ from trigraph.kernels import arrays
 from trigraph.kernels.arrays import CPU, Array
 from trigraph.kernels.csr import Csr
 
-# With fewer entries, a pass costs mostly its calls, and finding the core costs more than it saves.
-PEEL_FROM, ON_THE_HOST, PREPARED_ON_THE_HOST = 1 << 22, 1 << 18, 1 << 16
+# The fewest entries to peel, by whether the graph is on the host and whether it is prepared. With
+# fewer, a pass costs mostly its calls. A GPU takes longer to find the core than one solve gains.
+PEEL_FROM = {(True, False): 1 << 18, (True, True): 1 << 16, (False, True): 1 << 22}
 
 # A node costs a pass as much as this many entries. The core must cost at most this share of all.
 NODE_COST, WORTHWHILE = 4, 0.6
@@ -47,8 +49,9 @@ class Core(NamedTuple):
 def core_of(graph: Transitions) -> Core | None:
     """The core, if peeling the rest pays."""
     matrix = graph.outgoing
-    on_the_host = PREPARED_ON_THE_HOST if matrix.prepared else ON_THE_HOST
-    if not graph.directed or matrix.nnz < (on_the_host if matrix.device == CPU else PEEL_FROM):
+    if not graph.directed or matrix.nnz < PEEL_FROM.get(
+        (matrix.device == CPU, matrix.prepared), math.inf
+    ):
         return None
     return matrix.kept((core_of, graph.backend), partial(_find_core, graph))
 

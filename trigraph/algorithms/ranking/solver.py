@@ -26,6 +26,9 @@ FLOAT32_NOISE = 2.05 * 2.0**-24
 # Up to this many entries and nodes, a pass takes less time than telling whether it is wanted.
 SHORT_PASS = 1 << 18
 
+# Elsewhere, this many passes run before the first forecast.
+FIRST_PASSES = 5
+
 # A result whose sum is further than this from 1 is scaled back.
 SLACK = 2e-14
 
@@ -74,7 +77,7 @@ def solve(
         # The goal is the residual that certifies tol, or else the best there can be.
         goal = (tol - floor if tol > floor else floor) * (1 - walk.alpha) / max(walk.alpha, 1e-300)
         progress = _Progress(walk.alpha, goal, short=graph.size * columns <= SHORT_PASS)
-        passes, wanted = 0, WINDOW if progress.short and not warm else 1
+        passes, wanted = 0, 1 if warm else WINDOW if progress.short else FIRST_PASSES
 
         vectors.mix(np.empty((2, 0, columns)))
         while True:
@@ -89,8 +92,7 @@ def solve(
                     if last or final.max() <= tol:
                         return Solution(answer, final, passes, floor)
 
-            best = least_squares(vectors.sums[: vectors.count])
-            wanted = progress.passes_wanted(best)
+            best, wanted = progress.look(vectors)
             if min(wanted, _room(vectors, max_passes - passes)) < 1:
                 restart(vectors, best, goal, graph.directed)
 
@@ -116,8 +118,8 @@ class _Progress:
     def __init__(self, alpha: float, goal: float, short: bool) -> None:
         self.short = short
         self._alpha, self._goal, self._least, self.stalls = alpha, goal, math.inf, 0
-        self._rate = alpha  # how much a plain pass shrinks the residual
-        self._gain = 0.1  # the same with extrapolation, or at first the most that is likely
+        # How much a plain pass shrinks the residual, and how much one with extrapolation does.
+        self._rate, self._gain = alpha, 0.1
 
     def is_stuck(self, measured: list[tuple[float, float]], hopeless: bool) -> bool:
         """Take in an exact step's residuals and rounding. `hopeless` says that no bound will do."""
@@ -129,7 +131,17 @@ class _Progress:
         done = (hopeless and change <= self._goal) or (self.stalls >= STALLS and rounding)
         return done or not math.isfinite(sum(changes))
 
-    def passes_wanted(self, best: Combination) -> int:
+    def look(self, vectors: Vectors) -> tuple[Combination, int]:
+        """The best combination, and the passes wanted. A GPU goes on while the goal is far."""
+        if self.short:
+            vectors.wait()
+        wanted = self._passes_wanted(best := least_squares(vectors)) - vectors.unread
+        if wanted < 1 and vectors.unread:
+            vectors.wait()
+            return self.look(vectors)
+        return best, wanted
+
+    def _passes_wanted(self, best: Combination) -> int:
         """How many more passes are needed before an exact step can meet the goal.
 
         Where passes are `short` this is a fair guess, and elsewhere a cautious one.
