@@ -22,7 +22,7 @@ def asks_for_gradients(given: Any) -> bool:
     if isinstance(given, dict | list | tuple):
         items = given.values() if isinstance(given, dict) else given
         return holds_tensors(map(type, items)) and any(map(arrays.requires_grad, items))
-    return given is not None and arrays.requires_grad(getattr(given, "_values", given))
+    return arrays.requires_grad(given._values if isinstance(given, Scores) else given)
 
 
 def node_vector(given: Any, name: str, labels: Labels, like: Array) -> Array:
