@@ -18,7 +18,7 @@ from trigraph.kernels.product import Product
 from trigraph.kernels.row_terms import Ranking
 from trigraph.kernels.segments import Segments
 from trigraph.kernels.triage import HUB_THRESHOLD
-from trigraph.kernels.vectors import Vectors, Walk
+from trigraph.kernels.vectors import Vectors, Walk, WholeSolver
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,13 @@ class Backend(ABC):
     def adopt(self, csr: Csr) -> Csr:
         """`csr` in the kind of array that this backend takes."""
         return csr.as_tensors() if self.takes_tensors else csr.to(arrays.CPU)
+
+    def survey(self, csr: Csr) -> tuple[float, float] | None:
+        """The range of the values, if a quick look finds the arrays valid and canonical.
+
+        They are unchecked and contiguous, and any values are floats. None says nothing.
+        """
+        return None
 
     @abstractmethod
     def transpose(self, csr: Csr) -> Csr:
@@ -90,6 +97,13 @@ class Backend(ABC):
             transposed.mark_prepared()
         return self.product(transposed, block)
 
+    def scatter(self, csr: Csr) -> Product | None:
+        """An inward sweep that is not `precise`, for a few products, if `sweep` takes long to plan.
+
+        The magnitudes of its terms must add up to less than 8.
+        """
+        return None
+
     def segments(self, csr: Csr) -> Segments:
         """The plan for working on the rows of `csr`."""
         return _segments(csr, self)
@@ -101,8 +115,9 @@ class Backend(ABC):
         """The vectors for one solve. `start` may be overwritten."""
         return nullcontext(self.vectors_type(walk, start))
 
-    def prepare_vectors(self, walk: Walk) -> None:  # noqa: B027 (most have nothing to prepare)
-        """Get ready for many solves of walks like this one."""
+    def whole_solver(self, csr: Csr) -> WholeSolver | None:
+        """A faster way to one PageRank of a square matrix, which need not have been checked."""
+        return None
 
     def row_reduce(self, a: Array, op: str, dtype: str) -> Array:
         """The "sum" or "max" of each row of a dense matrix that is not empty, as `dtype`."""

@@ -3,20 +3,24 @@
 from __future__ import annotations
 
 import os
-import sys
 from functools import cache
 from importlib.util import find_spec
 
 from trigraph.kernels.arrays import CPU
 from trigraph.kernels.backend import Backend
 from trigraph.kernels.devices import UnavailableError, is_cuda
+from trigraph.kernels.readiness import build_fault, is_too_old
 from trigraph.kernels.triage import HUB_THRESHOLD
 
 NAMES = ("triton", "numba", "scipy", "torch")
 ON_THE_HOST = ("numba", "scipy")
 
 # With fewer entries, a plain backend finishes before a compiled kernel has loaded from its cache.
-_NUMBA_FROM, _TRITON_FROM = 1 << 18, 1 << 15
+# Once loaded, Triton's kernels beat torch's at any size, so only a toy is spared the wait for them.
+_NUMBA_FROM, _TRITON_FROM = 1 << 18, 1 << 10
+
+# Where Triton cannot build its kernels, torch serves up to this size, and an error says so above.
+_TORCH_UP_TO = 1 << 15
 
 
 def interpreting() -> bool:
@@ -42,6 +46,8 @@ def choose_name(name: str | None, device: str, work: float, on_host: str = "scip
     if device == CPU:
         return "numba" if work >= _NUMBA_FROM and _installed("numba") else on_host
     worthwhile = is_cuda(device) and work >= _TRITON_FROM
+    if worthwhile and work < _TORCH_UP_TO and build_fault():
+        return "torch"
     return "triton" if worthwhile and not _obstacle("triton", device) else "torch"
 
 
@@ -83,7 +89,7 @@ def _obstacle(name: str, device: str) -> str | None:
         return None
     if not is_cuda(device):
         return f"it needs a CUDA GPU (or TRITON_INTERPRET=1), and the data is on {device}"
-    if _capability(device) < (8, 0):
+    if is_too_old(device):
         return "it needs a GPU of compute capability 8.0 or above"
     return None
 
@@ -91,8 +97,3 @@ def _obstacle(name: str, device: str) -> str | None:
 @cache
 def _installed(name: str) -> bool:
     return find_spec(name) is not None
-
-
-@cache
-def _capability(device: str) -> tuple[int, int]:
-    return sys.modules["torch"].cuda.get_device_capability(device)

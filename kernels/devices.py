@@ -13,6 +13,7 @@ from functools import cache
 from typing import TYPE_CHECKING, TypeAlias
 
 from trigraph.kernels.arrays import CPU
+from trigraph.kernels.readiness import torch_fault
 
 if TYPE_CHECKING:
     import torch
@@ -48,7 +49,9 @@ def resolve_device(device: torch.device | str | int) -> str:
         index = torch.cuda.current_device() if resolved.index is None else resolved.index
         if index >= (count := torch.cuda.device_count()):
             raise UnavailableError(f"device={device!r} was asked for, but there are {count} GPUs")
-        return f"cuda:{index}"
+        if fault := torch_fault(name := f"cuda:{index}"):
+            raise UnavailableError(f"{fault}, or pass device='cpu'")
+        return name
     try:
         probe = torch.zeros(1, dtype=torch.float64, device=resolved)
         probe.item()
@@ -91,7 +94,9 @@ def settle(device: str) -> None:
         import torch
 
         if not torch.cuda.is_current_stream_capturing():
-            torch.cuda.current_stream(int(device[5:])).synchronize()
+            stream = torch.cuda.current_stream(int(device[5:]))
+            if not stream.query():
+                stream.synchronize()
 
 
 def free_bytes(device: str) -> int:

@@ -58,7 +58,7 @@ class Planned:
 
     def __call__(self, x: Array, out: Array | None = None) -> Array:
         out = self._allocate(x) if out is None else out
-        if all(out.shape):
+        if 0 not in out.shape:
             self.plan(self.csr.values_as(out.dtype), x, out)
         return out
 

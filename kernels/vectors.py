@@ -10,13 +10,14 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 import numpy as np
 
 from trigraph.kernels import arrays
 from trigraph.kernels.arrays import Array
 from trigraph.kernels.product import Product
+from trigraph.kernels.triage import Method
 
 # How many residuals a window holds at most.
 WINDOW = 9
@@ -32,6 +33,13 @@ TOTAL, SIZE, HIGH, LOW, MIXED = range(5)
 NORM, DANGLING, LINKED, NEGATIVE, DRIFT, DOTS = range(6)
 DRAINED = LINKED
 VANISHED = 1e-6
+
+# Extrapolating would hold back mass that power iteration is about to drain for good, down a chain
+# for example. So it is not used while this share of the residual vanishes in a pass.
+DRAINING_SHARE = 0.001
+
+# Added to the diagonal of the residuals' products, for the rounding that large weights magnify.
+RIDGE = 1e-13
 
 # The dangling mass is summed as HIGH + LOW. The HIGH parts are multiples of 1 / GRID, so they add
 # without rounding, in any order, while the vector's L1 norm is below EXACT_BELOW. Each LOW part is
@@ -74,6 +82,37 @@ class Walk(NamedTuple):
         if not isinstance(vector, float):
             return vector
         return arrays.full((len(self.out_weight), self.columns), vector, "float64", self.out_weight)
+
+
+class Run(NamedTuple):
+    """The last of some exact steps: its result over its `total`, and its ||t - x||."""
+
+    ranks: Array
+    passes: int
+    change: float
+    total: float
+
+
+class WholeSolver(Protocol):
+    """One walk's iteration, with no help from the host. `depth` covers all of a step's sums."""
+
+    depth: int
+
+    def __call__(
+        self, alpha: float, given: tuple[Array | float, ...], goal: float, passes: float
+    ) -> Run | None:
+        """From the jump, sink and start vectors, step until the change is within `goal`.
+
+        It makes at least one pass and at most `passes`, and may stop sooner. It returns None for
+        a matrix that is not valid and canonical, or that would be slow.
+        """
+
+    def methods(self) -> list[Method]: ...
+
+
+def by_walk(sums: np.ndarray) -> Any:
+    """An array whose last axis is the walks. One walk's are plain floats, which compute faster."""
+    return sums if sums.shape[-1] > 1 else sums[..., 0].tolist()
 
 
 def is_near(norm: float, before: float, alpha: float, goal: float) -> bool:
@@ -129,10 +168,6 @@ class Vectors(ABC):
 
     def wait(self) -> None:  # noqa: B027 (only a GPU runs behind)
         """Wait for `mixed` and for the sums of every residual."""
-
-    def answer(self) -> Array:
-        """`result`, for the caller to keep."""
-        return self.result
 
     def _largest_norm(self, slot: int) -> float:
         return max(self.sums[slot, NORM].tolist())

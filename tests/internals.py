@@ -7,7 +7,8 @@ is imported when it is used. Tests of a single private kernel import that kernel
 import itertools
 import math
 import pkgutil
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
+from importlib.util import find_spec
 from unittest import mock
 
 import numpy as np
@@ -21,6 +22,11 @@ SIZES = {
     "default step limits": "algorithms.ranking.iteration._STEPS",
     "exchanged edges": "distributed.collectives.PIECE",
     "layout bits": "kernels.api.layouts.BITS_AT_ONCE",
+    "longest row in one launch": "kernels.gpu.one_launch.LONGEST",
+    "passes in one launch": "kernels.gpu.one_launch.MOST_PASSES",
+    "least entries for a test of symmetry": "kernels.gpu.symmetry.SMALLEST",
+    "sample for a test of symmetry": "kernels.gpu.symmetry.SAMPLE",
+    "least entries for a survey": "kernels.gpu.survey.SMALLEST",
     "row piece": "kernels.csr.PIECE",
     "segment stretch": "kernels.gpu.segments.STRETCH",
     "sorted entries": "kernels.segments.SORTED_AT_ONCE",
@@ -56,7 +62,7 @@ def gpu_geometry():
 
 @contextmanager
 def dense_tile(rows, columns, warps):
-    forget = _find("kernels.gpu.dense._geometry").cache_clear
+    forget = _find("kernels.gpu.dense._launches").cache_clear
     forget()
     try:
         with _patch("kernels.gpu.dense._tile", lambda *_: (rows, columns, warps)):
@@ -68,6 +74,19 @@ def dense_tile(rows, columns, warps):
 def peeling_at_any_size():
     sizes = dict.fromkeys(itertools.product([False, True], repeat=2), 1)
     return _patch("algorithms.ranking.peeling.PEEL_FROM", sizes)
+
+
+def without_one_launch():
+    """Rank a small graph on Triton as a large one would be."""
+    if find_spec("triton") is None:
+        return nullcontext()
+    return _patch("kernels.gpu.one_launch.LARGEST", {False: 0, True: 0})
+
+
+def transpositions():
+    """A mock that notes each matrix that torch transposes."""
+    name = "kernels.fallback.transpose.transpose"
+    return _patch(name, mock.Mock(wraps=_find(name)))
 
 
 def attention_by(path):

@@ -7,13 +7,13 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Iterable, Set
-from functools import wraps
+from functools import cache, wraps
 from typing import Any, NamedTuple, ParamSpec, TypeVar
 
 import numpy as np
 
 from trigraph.errors import warn
-from trigraph.kernels import arrays
+from trigraph.kernels import arrays, readiness
 from trigraph.kernels.arrays import CPU
 from trigraph.kernels.backend import Backend
 from trigraph.kernels.calls import public_call, shortage_behind
@@ -67,8 +67,12 @@ class Engine(NamedTuple):
         """The device for a graph of this size. `home` is where its tensors live, if it has any."""
         if chosen := self.device or home:
             return chosen
-        large = entries >= GPU_FROM and self.backend not in ON_THE_HOST
-        return resolve_device("cuda") if (large or self.backend == "triton") and has_gpu() else CPU
+        if self.backend == "triton":
+            return resolve_device("cuda") if has_gpu() else CPU
+        if entries < GPU_FROM or self.backend in ON_THE_HOST or not has_gpu():
+            return CPU
+        gpu = f"cuda:{sys.modules['torch'].cuda.current_device()}"
+        return gpu if _is_usable(gpu, self.backend == "torch") else CPU
 
     def backend_for(self, csr: Csr, columns: int = 1) -> Backend:
         """The backend for sweeps over `csr` with this many vectors."""
@@ -86,6 +90,14 @@ class Engine(NamedTuple):
             way_out = "Running on the CPU instead; pass device='cpu' to start there"
             warn(f"{shortage.describe()}. {way_out}")
             return body(self._replace(device=CPU))
+
+
+@cache
+def _is_usable(gpu: str, by_torch: bool) -> bool:
+    """Whether a GPU that nobody asked for can run. If not, this warns once."""
+    if fault := (readiness.torch_fault if by_torch else readiness.fault)(gpu):
+        warn(f"Running on the CPU, because {fault}. Pass device='cpu' to start there")
+    return not fault
 
 
 def graph_call(function: Callable[P, R]) -> Callable[P, R]:

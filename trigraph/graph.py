@@ -23,6 +23,7 @@ from trigraph.kernels.arrays import Array
 from trigraph.kernels.backend import Backend
 from trigraph.kernels.calls import public_call
 from trigraph.kernels.devices import DeviceLike, resolve_device
+from trigraph.kernels.ready import ReadyProduct
 
 if TYPE_CHECKING:
     import torch
@@ -50,12 +51,13 @@ class Graph:
     (3, 3, ['a', 'b', 'c'])
     """
 
-    __slots__ = ("__weakref__", "_adjacency", "_pattern", "_pinned")
+    __slots__ = ("__weakref__", "_adjacency", "_pattern", "_pinned", "_ready")
     __array_ufunc__ = None  # `x @ G` is then an error, not a product with a 0-d object array.
 
     _adjacency: Adjacency
     _pinned: bool  # Its device was asked for, so no call on it falls back to the CPU.
     _pattern: tuple[Tensor, Tensor] | None  # See `pattern_tensors`.
+    _ready: ReadyProduct | None
 
     @graph_call
     def __init__(
@@ -74,6 +76,7 @@ class Graph:
 
     def _hold(self, adjacency: Adjacency, pinned: bool) -> None:
         self._adjacency, self._pinned, self._pattern = adjacency.settled(), pinned, None
+        self._ready = None
         if "torch" in sys.modules:
             pattern_tensors(self)
 
@@ -170,6 +173,8 @@ class Graph:
         A tensor gives a tensor on its own device, and anything else a NumPy array. The result has
         the floating-point type of `x`, or float64 for integers. It carries gradients.
         """
+        if self._ready is not None and self._ready.takes(x):
+            return self._ready.product(x)
         engine = engine_for(self, given=[x])
         if arrays.is_tensor(x):
             if x.is_complex() or x.layout != arrays.library(x).strided:
@@ -186,7 +191,9 @@ class Graph:
             raise ValueError(
                 f"cannot multiply a graph of {self.num_nodes} nodes by the shape {tuple(x.shape)}"
             )
-        return engine.run(lambda engine: _multiply(_placed(self, engine), x, engine))
+        result = engine.run(lambda engine: _multiply(_placed(self, engine), x, engine))
+        self._ready = ReadyProduct.like(x, self._adjacency.csr, engine.backend_for)
+        return result
 
     @public_call
     def to_scipy(self) -> Any:

@@ -6,20 +6,28 @@ None records gradients, and each gives the same bits on every run.
 from __future__ import annotations
 
 import math
+from collections.abc import Callable, Hashable
 
+import numpy as np
 import torch  # noqa: F401 (for the examples)
 from torch import Tensor
 
 from trigraph.kernels import arrays, checks
 from trigraph.kernels.api.operands import backend_for, on_tensors, operand
 from trigraph.kernels.backend import Backend
+from trigraph.kernels.calls import public_call
 from trigraph.kernels.row_terms import NUMBER_TYPES, padded, result_type, worst
 
 # A maximum needs no wide accumulator, so torch's own is as good until a launch's cost fades.
 _MAX_IN_TORCH = 1 << 25
 
+# What to call for each kind of matrix on a GPU that has been seen. Checking and choosing take
+# several times as long as a small matrix does.
+_direct: dict[Hashable, Callable[[Tensor], Tensor]] = {}
+_KEPT = 1024
 
-@on_tensors
+
+@public_call
 def row_sum(a: Tensor, *, backend: str | None = None) -> Tensor:
     """The sum along the last axis, added in 64 bits (in float32 for 16-bit floats).
 
@@ -33,31 +41,31 @@ def row_sum(a: Tensor, *, backend: str | None = None) -> Tensor:
     >>> row_sum(torch.tensor([[1.0, 2.0], [3.0, 4.0]]))
     tensor([3., 7.])
     """
-    return _reduce(a, "sum", backend)
+    return _along_rows(a, "sum", False, backend)
 
 
-@on_tensors
+@public_call
 def row_max(a: Tensor, *, backend: str | None = None) -> Tensor:
     """The largest value along the last axis, or NaN if there is one. See `row_sum` for arguments.
 
     A row of width 0 gives -inf, or the smallest integer.
     """
-    return _reduce(a, "max", backend)
+    return _along_rows(a, "max", False, backend)
 
 
-@on_tensors
+@public_call
 def cumsum(a: Tensor, *, backend: str | None = None) -> Tensor:
     """Running sums along the last axis. Arguments and types are as for `row_sum`."""
-    return _scan(a, "sum", backend)
+    return _along_rows(a, "sum", True, backend)
 
 
-@on_tensors
+@public_call
 def cummax(a: Tensor, *, backend: str | None = None) -> Tensor:
     """Running maxima along the last axis, NaN from the first NaN on. See `row_sum` for arguments.
 
     Unlike `torch.cummax`, it returns the values alone.
     """
-    return _scan(a, "max", backend)
+    return _along_rows(a, "max", True, backend)
 
 
 @on_tensors
@@ -87,22 +95,24 @@ def row_topk(
     return best.view(shape), padded(positions, k, -1).view(shape)
 
 
-def _reduce(a: Tensor, op: str, backend: str | None) -> Tensor:
-    (rows, chosen), dtype = _rows(a, backend, op == "max"), result_type(op, a.dtype)
-    if not rows.numel():
-        return arrays.full(tuple(a.shape[:-1]), arrays.identity(op, a.dtype), dtype, a)
-    given = operand(rows, chosen)
-    out = arrays.to_tensor(chosen.row_reduce(given, op, result_type(op, given.dtype)))
-    return arrays.cast(out if a.ndim == 2 else out.view(a.shape[:-1]), dtype)
-
-
-def _scan(a: Tensor, op: str, backend: str | None) -> Tensor:
-    (rows, chosen), dtype = _rows(a, backend), result_type(op, a.dtype)
-    if not rows.numel():
-        return arrays.empty(tuple(a.shape), dtype, a)
-    given = operand(rows, chosen)
-    out = arrays.to_tensor(chosen.row_scan(given, op, result_type(op, given.dtype)))
-    return arrays.cast(out if a.ndim == 2 else out.reshape(a.shape), dtype)
+def _along_rows(a: Tensor, op: str, scanning: bool, backend: str | None) -> Tensor:
+    plain = type(a) is Tensor and a.is_cuda and not (a.requires_grad or a.is_neg())
+    key = (a.shape, a.dtype, a.device, a.layout, op, scanning, backend) if plain else None
+    if direct := _direct.get(key):
+        return direct(a)
+    with np.errstate(all="ignore"):
+        rows, chosen = _rows(a, backend, op == "max" and not scanning)
+        dtype, shape = result_type(op, a.dtype), tuple(a.shape if scanning else a.shape[:-1])
+        if not rows.numel():
+            return arrays.full(shape, arrays.identity(op, a.dtype), dtype, a)
+        given = operand(rows, chosen)
+        primitive = chosen.row_scan if scanning else chosen.row_reduce
+        out = arrays.to_tensor(primitive(given, op, result_type(op, given.dtype)))
+    if plain and a.ndim == 2:
+        if len(_direct) >= _KEPT:
+            _direct.clear()
+        _direct[key] = lambda a: primitive(a, op, dtype).contiguous()
+    return arrays.cast(out.reshape(shape), dtype)
 
 
 def _rows(a: Tensor, backend: str | None, maximum: bool = False) -> tuple[Tensor, Backend]:

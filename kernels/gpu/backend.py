@@ -16,12 +16,16 @@ from trigraph.kernels.gpu import (
     blocked_spmv,
     dense,
     hubs,
-    replay,
+    one_launch,
+    push,
     spmm,
     spmv,
+    survey,
+    symmetry,
     vectors,
 )
 from trigraph.kernels.product import Planned, Product
+from trigraph.kernels.readiness import build_fault
 from trigraph.kernels.triage import HUB_THRESHOLD, Hubs, hubs_of
 from trigraph.kernels.vectors import Vectors, Walk
 
@@ -30,18 +34,26 @@ class TritonBackend(TorchBackend):
     name = "triton"
     vectors_type = vectors.Vectors
 
+    def survey(self, csr: Csr) -> tuple[float, float] | None:
+        # Building a graph must work where no kernel can be built.
+        return None if csr.indptr.is_cuda and build_fault() else survey.survey(csr)
+
     def product(self, csr: Csr, block: bool = False) -> Planned:
         if block:
             return _BlockProduct(csr, _block_plan(csr, self.threshold))
         fastest = csr.prepared and self.threshold == HUB_THRESHOLD
-        return Planned(csr, _fastest_plan(csr) if fastest else _plan(csr, self.threshold))
+        return _Product(csr, _fastest_plan(csr) if fastest else _plan(csr, self.threshold))
 
     def row_sums(self, csr: Csr) -> tuple[Tensor, int]:
         return Planned(csr, _plan(csr, self.threshold)).row_sums()
 
+    def scatter(self, csr: Csr) -> push.Push | None:
+        return push.Push(csr) if csr.nnz <= push.LARGEST else None
+
     def sweep(
         self, csr: Csr, *, inward: bool, symmetric: bool, block: bool = False, precise: bool = True
     ) -> Product:
+        symmetric = symmetric or (inward and symmetry.is_symmetric(csr))
         product = super().sweep(csr, inward=inward, symmetric=symmetric, block=block)
         assert isinstance(product, Planned)
         if not precise and isinstance(product.plan, blocked_spmv.Plan):
@@ -53,15 +65,18 @@ class TritonBackend(TorchBackend):
 
     @contextmanager
     def vectors(self, walk: Walk, start: Tensor | float) -> Iterator[Vectors]:
-        with replay.borrowed(walk, start) as recorded:
-            used = recorded or self.vectors_type(walk, start)
-            try:
-                yield used
-            finally:  # Queued kernels write to host memory that is about to go.
-                settle(str(walk.out_weight.device))
+        used = self.vectors_type(walk, start)
+        try:
+            yield used
+        finally:  # Queued kernels write to host memory that is about to go.
+            settle(str(walk.out_weight.device))
 
-    def prepare_vectors(self, walk: Walk) -> None:
-        replay.record(walk)
+    def whole_solver(self, csr: Csr) -> one_launch.Solver | None:
+        fits = (
+            csr.nnz
+            and csr.nnz + one_launch.NODE_COST * csr.num_rows <= one_launch.LARGEST[csr.prepared]
+        )
+        return one_launch.Solver(csr) if fits else None
 
     def row_reduce(self, a: Tensor, op: str, dtype: str) -> Tensor:
         return dense.reduce(a, op, dtype)
@@ -71,6 +86,13 @@ class TritonBackend(TorchBackend):
 
     def row_topk(self, a: Tensor, k: int, largest: bool) -> tuple[Tensor, Tensor]:
         return (super().row_topk if k > dense.LARGEST_K else dense.topk)(a, k, largest)
+
+
+class _Product(Planned):
+    def __call__(self, x: Tensor, out: Tensor | None = None) -> Tensor:
+        if out is None and isinstance(self.plan, spmv.Plan) and self.csr.nnz:
+            return self.plan.multiply(self.csr.values_as(x.dtype), x)
+        return super().__call__(x, out)
 
 
 class _BlockProduct(Planned):

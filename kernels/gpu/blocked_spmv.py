@@ -15,19 +15,22 @@ from torch import Tensor
 
 from trigraph.kernels.csr import Csr
 from trigraph.kernels.gpu import blocked_plan, spmv
-from trigraph.kernels.gpu.launch import aligned_kernel, launch
+from trigraph.kernels.gpu.launch import Bound, aligned_kernel
 from trigraph.kernels.gpu.spmv import count_bits
 from trigraph.kernels.triage import Method
+
+# 64 KB. Most GPUs allow a program 99 KB of shared memory.
+_WIDEST = tl.constexpr(1 << 14)
 
 
 @aligned_kernel("columns_ptr", "buffer_ptr")
 def _spread(
     x_ptr: tl.tensor,
+    buffer_ptr: tl.tensor,
     blocks_ptr: tl.tensor,
     starts_ptr: tl.tensor,
     ends_ptr: tl.tensor,
     columns_ptr: tl.tensor,
-    buffer_ptr: tl.tensor,
     size: tl.int32,
     COLUMNS: tl.constexpr,
     CHUNK: tl.constexpr,
@@ -35,12 +38,20 @@ def _spread(
     start = tl.multiple_of(tl.load(starts_ptr + tl.program_id(0)), 64)
     end = tl.multiple_of(tl.load(ends_ptr + tl.program_id(0)), 64)
     first = tl.load(blocks_ptr + tl.program_id(0)) * COLUMNS
-    block = tl.load(x_ptr + first + tl.arange(0, COLUMNS), tl.arange(0, COLUMNS) < size - first, 0)
+    # A gather passes its whole source through shared memory, so a wide block is two sources.
+    WIDTH: tl.constexpr = min(COLUMNS, _WIDEST)
+    own = tl.arange(0, WIDTH)
+    block = tl.load(x_ptr + first + own, own < size - first, 0)
+    if COLUMNS > WIDTH:
+        upper = tl.load(x_ptr + first + WIDTH + own, own < size - first - WIDTH, 0)
     offs = tl.arange(0, CHUNK)
     columns = tl.load(columns_ptr + start + offs, offs < end - start, 0)
     while start < end:
         following = tl.load(columns_ptr + start + CHUNK + offs, offs < end - start - CHUNK, 0)
-        copies = tl.gather(block, columns.to(tl.int32), 0)
+        places = columns.to(tl.int32) & (WIDTH - 1)
+        copies = tl.gather(block, places, 0)
+        if COLUMNS > WIDTH:
+            copies = tl.where(columns < WIDTH, copies, tl.gather(upper, places, 0))
         tl.store(buffer_ptr + start + offs, copies, offs < end - start)
         columns = following
         start += CHUNK
@@ -56,16 +67,16 @@ def _add_within_row(
 @aligned_kernel("values_ptr")
 def _collect(
     buffer_ptr: tl.tensor,
+    values_ptr: tl.tensor,
+    out_ptr: tl.tensor,
+    carries_ptr: tl.tensor,
     sizes_ptr: tl.tensor,
     marks_ptr: tl.tensor,
     shifts_ptr: tl.tensor,
     slots_ptr: tl.tensor,
-    values_ptr: tl.tensor,
     rows_ptr: tl.tensor,
     first_ptr: tl.tensor,
     places_ptr: tl.tensor,
-    out_ptr: tl.tensor,
-    carries_ptr: tl.tensor,
     nnz: tl.int32,
     STEPS: tl.constexpr,
     LANES: tl.constexpr,
@@ -116,28 +127,30 @@ class Plan:
 
     def __init__(self, csr: Csr, plain: spmv.Plan, shape: blocked_plan.Geometry) -> None:
         self.depth, self.rough_depth = plain.depth, plain.depth + 8 * shape.tile
-        self._plain, self.geometry, self._nnz = plain, shape, csr.nnz
-        self._spread, self._collect = blocked_plan.route(csr, shape)
-        self._ends = blocked_plan.row_ends(csr, plain.hubs, shape)
+        self._plain, self.geometry = plain, shape
+        spread, collect = blocked_plan.route(csr, shape)
+        ends = blocked_plan.row_ends(csr, plain.hubs, shape)
+        self._size, self._join = len(spread.columns), ends.join
+        self._spread = Bound(
+            _spread, len(spread.blocks),
+            spread.blocks, spread.starts, spread.ends, spread.columns, csr.num_cols,
+            COLUMNS=shape.columns, CHUNK=shape.chunk, num_warps=shape.warps,
+        )  # fmt: skip
+        self._collect = Bound(
+            _collect, ends.join.tiles,
+            collect.sizes, collect.marks, collect.shifts, collect.slots,
+            ends.rows, ends.first, ends.places, csr.nnz,
+            STEPS=shape.steps, LANES=shape.lanes, ROWS=shape.rows, num_warps=shape.lanes // 32,
+        )  # fmt: skip
 
     def __call__(self, values: Tensor | None, x: Tensor | None, out: Tensor) -> None:
         if x is None or x.dtype != torch.float32:
             self._plain(values, x, out)
             return
-        spread, collect, ends, shape = self._spread, self._collect, self._ends, self.geometry
-        buffer, carries = x.new_empty(spread.columns.shape), out.new_empty(ends.join.tiles)
-        launch(
-            _spread, spread.blocks.shape[0],
-            x, spread.blocks, spread.starts, spread.ends, spread.columns, buffer, x.shape[0],
-            COLUMNS=shape.columns, CHUNK=shape.chunk, num_warps=shape.warps,
-        )  # fmt: skip
-        launch(
-            _collect, ends.join.tiles,
-            buffer, collect.sizes, collect.marks, collect.shifts, collect.slots, values,
-            ends.rows, ends.first, ends.places, out, carries, self._nnz,
-            STEPS=shape.steps, LANES=shape.lanes, ROWS=shape.rows, num_warps=shape.lanes // 32,
-        )  # fmt: skip
-        ends.join(carries, out)
+        buffer, gpu = x.new_empty(self._size), x.get_device()
+        self._spread(gpu, x, buffer)
+        self._collect(gpu, buffer, values, out, carries := out.new_empty(self._join.tiles))
+        self._join(carries, out)
 
     def methods(self) -> list[Method]:
         columns, entries = self.geometry.columns, self.geometry.tile

@@ -8,7 +8,6 @@ parts, and the same kernels then combine the parts' totals.
 from __future__ import annotations
 
 from functools import lru_cache
-from typing import Any
 
 import torch
 import triton
@@ -19,7 +18,7 @@ from trigraph.kernels import arrays
 from trigraph.kernels.arrays import identity
 from trigraph.kernels.gpu.hubs import Segments
 from trigraph.kernels.gpu.lanes import fold, larger
-from trigraph.kernels.gpu.launch import aligned_kernel, batch, launch
+from trigraph.kernels.gpu.launch import Bound, aligned_kernel, batch
 from trigraph.kernels.gpu.segments import TRITON_TYPES, in_turn
 from trigraph.kernels.row_terms import Ranking, accumulator, widened
 from trigraph.kernels.triage import HUB_THRESHOLD, Hubs
@@ -169,11 +168,11 @@ def _whole(blocks: int, tiles: int, scanning: bool) -> bool:
 
 
 @lru_cache(256)
-def _geometry(
+def _launches(
     shape: tuple[int, ...], strides: tuple[int, ...], dtype: torch.dtype, op: str, scanning: bool,
     interpreted: bool,
-) -> tuple[int, int, tuple[int, ...], dict[str, Any]]:  # fmt: skip
-    """The programs, the parts of each row, and the sizes and constants to launch with."""
+) -> tuple[int, Bound, Bound]:  # fmt: skip
+    """The parts of each row, and the launches of `_reduce` and `_scan`."""
     rows, width = shape
     unit, multiples = None, (1, 1)
     if strides[1] == 1:
@@ -195,28 +194,29 @@ def _geometry(
         "OP": op, "IDENTITY": identity(op, dtype), "WIDE": TRITON_TYPES[accumulator(op, dtype)],
         "UNIT": unit, "VECTOR": vector, "ROWS": block, "COLUMNS": columns, "num_warps": warps,
     }  # fmt: skip
-    return blocks * parts, parts, (rows, width, *strides, parts, span), constants
+    sizes = blocks * parts, rows, width, *strides, parts, span
+    return parts, Bound(_reduce, *sizes, **constants), Bound(_scan, *sizes, **constants)
 
 
 def reduce(a: Tensor, op: str, dtype: str) -> Tensor:
-    programs, parts, sizes, tile = _geometry(a.shape, a.stride(), a.dtype, op, False, batch(2) > 1)
+    parts, launch, _ = _launches(a.shape, a.stride(), a.dtype, op, False, batch(2) > 1)
     if parts == 1:
-        out = arrays.empty(a.shape[0], dtype, a)
+        out = a.new_empty(a.shape[0], dtype=getattr(torch, dtype))
     else:
         out = arrays.empty((a.shape[0], parts), accumulator(op, a.dtype), a)
-    launch(_reduce, programs, a, out, *sizes, **tile)
+    launch(a.get_device(), a, out)
     return out if parts == 1 else reduce(out, op, dtype)
 
 
 def scan(a: Tensor, op: str, dtype: str) -> Tensor:
-    programs, parts, sizes, tile = _geometry(a.shape, a.stride(), a.dtype, op, True, batch(2) > 1)
+    parts, first, launch = _launches(a.shape, a.stride(), a.dtype, op, True, batch(2) > 1)
     totals = None
     if parts > 1:
         totals = arrays.empty((a.shape[0], parts), accumulator(op, a.dtype), a)
-        launch(_reduce, programs, a, totals, *sizes, **tile)
+        first(a.get_device(), a, totals)
         totals = scan(totals, op, accumulator(op, a.dtype))
-    out = arrays.empty(a.shape, dtype, a)
-    launch(_scan, programs, a, totals, out, *sizes, **tile)
+    out = a.new_empty(a.shape, dtype=getattr(torch, dtype))
+    launch(a.get_device(), a, totals, out)
     return out
 
 

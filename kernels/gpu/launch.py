@@ -3,19 +3,26 @@
 from __future__ import annotations
 
 import inspect
+import threading
 from collections.abc import Callable
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 import triton
 
 from trigraph.kernels.choice import interpreting
+from trigraph.kernels.devices import UnavailableError
+from trigraph.kernels.readiness import BUILD_ERRORS, cannot_build
 
 # The module and name of every kernel declared, so that tests can tell that none is left out.
 KERNELS: set[tuple[str, str]] = set()
 
-_compiled: dict[tuple[Any, ...], tuple[Any, list[Any]]] = {}
+# Triton's default for this is not the same in all releases, and results would follow it.
+OPTIONS = {"enable_fp_fusion": True}
+
+_compiled: dict[tuple[Any, ...], Compiled] = {}
+_compiling = threading.Lock()
 
 # Tests turn this off, to launch with the GPU's geometry in the interpreter.
 batched = cache(interpreting)
@@ -52,22 +59,34 @@ def aligned_kernel(*aligned: str) -> Callable[[Callable[..., None]], Any]:
     return decorate
 
 
-def launch(function: Any, grid: int | tuple[int, ...], *args: Any, **constants: Any) -> None:
+def launch(function: Any, grid: int | tuple[int, ...], *args: Any, **constants: Any) -> Any:
     """Run a kernel on the device of its first tensor. Tests watch `run` to see what is launched."""
     grid = (grid,) if isinstance(grid, int) else grid
     if not all(grid):
-        return
+        return None
     index = next(arg for arg in args if isinstance(arg, torch.Tensor)).get_device()
-    if index >= 0 and index != torch.cuda.current_device():
-        with torch.cuda.device(index):
-            run(function, grid, args, constants, index)
-    else:
-        run(function, grid, args, constants, index)
+    if index < 0 or index == torch._C._cuda_getDevice():
+        return run(function, grid, args, constants, index)
+    with torch.cuda.device(index):
+        return run(function, grid, args, constants, index)
+
+
+class Compiled(NamedTuple):
+    """One variant of a kernel, with the constants that follow its other arguments."""
+
+    kernel: Any
+    trailing: list[Any]
+
+    def start(self, grid: tuple[int, ...], gpu: int, *raw: Any) -> None:
+        """Launch on the current stream of the current device. Tensors may be addresses."""
+        kernel, stream = self.kernel, torch._C._cuda_getCurrentRawStream(gpu)
+        head = *grid, stream, kernel.function, kernel.packed_metadata, None, None, None
+        kernel.run(*head, *raw, *self.trailing)
 
 
 def run(
     function: Any, grid: tuple[int, ...], args: tuple[Any, ...], constants: dict[str, Any], gpu: int
-) -> None:
+) -> Compiled | None:
     """Launch, going straight to the compiled kernel if this variant has run before.
 
     Triton's own dispatch takes the host several times as long, which is more than many of these
@@ -75,7 +94,7 @@ def run(
     """
     if gpu < 0 or not isinstance(function, triton.JITFunction):
         function[grid](*args, **constants)
-        return
+        return None
     raw, key = list(args), [id(function), gpu, *constants.items()]
     for place, arg in enumerate(args):
         if isinstance(arg, torch.Tensor):
@@ -86,14 +105,54 @@ def run(
             key.append(type(arg))
     key += [_specialization(args[place]) for place in function.aligned_places if place < len(args)]
     if (known := _compiled.get(variant := tuple(key))) is not None:
-        compiled, trailing = known
-        compiled[(*grid, 1, 1)](*raw, *trailing, stream=torch._C._cuda_getCurrentRawStream(gpu))
-        return
-    compiled = function[grid](*args, **constants)
+        known.start((*grid, 1, 1)[:3], gpu, *raw)
+        return known
+    compiled = _compile_and_run(function, grid, args, constants)
     leading, rest = function.params[: len(args)], function.params[len(args) :]
     # The key tells variants apart only if constants come by keyword and nothing else does.
     if all(p.is_constexpr for p in rest) and all(map(_has_one_type, leading, args)):
-        _compiled[variant] = compiled, [constants.get(p.name, p.default) for p in rest]
+        _compiled[variant] = Compiled(compiled, [constants.get(p.name, p.default) for p in rest])
+    return _compiled.get(variant)
+
+
+def _compile_and_run(
+    function: Any, grid: tuple[int, ...], args: tuple[Any, ...], constants: dict[str, Any]
+) -> Any:
+    try:
+        with _compiling:  # Triton loads a kernel in several steps, which threads must not mix.
+            return function[grid](*args, **{**OPTIONS, **constants})
+    except (*BUILD_ERRORS, RuntimeError) as error:
+        if isinstance(error, RuntimeError) and "C compiler" not in str(error):
+            raise
+        way_out = "or pass backend='torch' or device='cpu'"
+        raise UnavailableError(f"{cannot_build(error)}, {way_out}") from error
+
+
+class Bound:
+    """A launch that is repeated with other first arguments. The rest is bound once."""
+
+    def __init__(self, function: Any, programs: int, *fixed: Any, **constants: Any) -> None:
+        self._function, self._grid, self._constants = function, (programs, 1, 1), constants
+        self.programs, self._fixed = programs, fixed
+        self._variants = dict[tuple[Any, ...], Compiled]()
+        self._raw = [arg.data_ptr() if getattr(arg, "is_cuda", False) else arg for arg in fixed]
+
+    def __call__(self, gpu: int, *first: torch.Tensor | int | None) -> None:
+        """`gpu` is the index of the device of all tensors, or -1. No integer may be specialized."""
+        raw: list[int | None] = []
+        key: list[Any] = [gpu]
+        for arg in first:
+            if arg is None or isinstance(arg, int):
+                raw.append(arg)
+                key.append(arg is None)
+            else:
+                raw.append(address := arg.data_ptr())
+                key += arg.dtype, address % 16 == 0
+        known = self._variants.get(variant := tuple(key))
+        if known is not None and gpu == torch._C._cuda_getDevice():
+            known.start(self._grid, gpu, *raw, *self._raw)
+        elif known := launch(self._function, self._grid, *first, *self._fixed, **self._constants):
+            self._variants[variant] = known
 
 
 def _has_one_type(parameter: Any, arg: Any) -> bool:

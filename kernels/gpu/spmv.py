@@ -15,7 +15,7 @@ from torch import Tensor
 
 from trigraph.kernels.csr import Csr
 from trigraph.kernels.gpu.carries import Join
-from trigraph.kernels.gpu.launch import batch, kernel, launch
+from trigraph.kernels.gpu.launch import Bound, batch, kernel, launch
 from trigraph.kernels.triage import ACROSS, LOCAL, Hubs, Method
 
 STEPS = 8
@@ -59,14 +59,14 @@ def _scan_segments(terms: tl.tensor, lane: tl.tensor, behind: tl.tensor) -> tl.t
 
 @kernel
 def _reduce_tiles(
-    indices_ptr: tl.tensor,
     values_ptr: tl.tensor,
     x_ptr: tl.tensor,
+    out_ptr: tl.tensor,
+    carries_ptr: tl.tensor,
+    indices_ptr: tl.tensor,
     end_bits_ptr: tl.tensor,
     first_ptr: tl.tensor,
     rows_ptr: tl.tensor,
-    out_ptr: tl.tensor,
-    carries_ptr: tl.tensor,
     nnz: tl.int64,
     TILES: tl.constexpr,
     STEPS: tl.constexpr,
@@ -156,12 +156,17 @@ class Plan:
     def __init__(self, csr: Csr, hubs: Hubs) -> None:
         self.hubs = hubs
         self.depth = self._OWN_DEPTH
-        self._indices = csr.indices
+        self._indptr, self._indices = csr.indptr, csr.indices
         self._tiles_a_program = WARPS * batch(16 if csr.nnz < 1 << 17 else 256)
         self._programs = triton.cdiv(csr.nnz, TILE * self._tiles_a_program)
         if csr.nnz:
             self._join = self._mark_rows(csr.indptr)
             self.depth += self._join.hub_depth
+            self._tiles = Bound(
+                _reduce_tiles, self._programs,
+                csr.indices, self._end_bits, self._first, self._rows, csr.nnz,
+                TILES=self._tiles_a_program, STEPS=STEPS, num_warps=WARPS,
+            )  # fmt: skip
 
     def methods(self) -> list[Method]:
         structure = "CSR entries, with one bit each that marks the end of a row"
@@ -193,15 +198,20 @@ class Plan:
     def __call__(self, values: Tensor | None, x: Tensor | None, out: Tensor) -> None:
         if not self._programs:
             return
-        carries = out.new_empty((self._join.tiles, *out.shape[1:]))
+        carries = out.new_empty(
+            self._join.tiles if out.ndim == 1 else (self._join.tiles, out.shape[1])
+        )
         self._reduce(values, x, out, carries)
         self._join(carries, out)
+
+    def multiply(self, values: Tensor | None, x: Tensor) -> Tensor:
+        """The product as a new vector, in two launches. The matrix has entries."""
+        out, carries = x.new_empty(self._indptr.shape[0] - 1), x.new_empty(self._join.tiles)
+        self._tiles(x.get_device(), values, x, out, carries)
+        self._join(carries, out, self._indptr)
+        return out
 
     def _reduce(
         self, values: Tensor | None, x: Tensor | None, out: Tensor, carries: Tensor
     ) -> None:
-        launch(
-            _reduce_tiles, self._programs,
-            self._indices, values, x, self._end_bits, self._first, self._rows, out, carries,
-            self._indices.shape[0], TILES=self._tiles_a_program, STEPS=STEPS, num_warps=WARPS,
-        )  # fmt: skip
+        self._tiles(out.get_device(), values, x, out, carries)

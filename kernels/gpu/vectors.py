@@ -16,8 +16,8 @@ import triton.language as tl
 from torch import Tensor
 
 from trigraph.kernels import vectors
-from trigraph.kernels.gpu.launch import batch, kernel, launch
-from trigraph.kernels.vectors import DOTS, MIXED, WINDOW, FusedVectors, Walk, is_near
+from trigraph.kernels.gpu.launch import Bound, batch, kernel
+from trigraph.kernels.vectors import DOTS, DRAINED, MIXED, WINDOW, FusedVectors, Walk, is_near
 
 
 class Geometry(NamedTuple):
@@ -28,18 +28,25 @@ class Geometry(NamedTuple):
 
 BLOCK = 256
 FOR_A_VECTOR = Geometry(132 * 3, 2, 8)
-# For `mix`, `step` and `advance`, in that order.
-FOR_A_BLOCK = Geometry(132 * 5, 1, 4), Geometry(132 * 5, 1, 8), Geometry(132 * 4, 1, 4)
+# For `mix`, `step`, `advance` and `correlate`, in that order.
+FOR_A_BLOCK = (
+    Geometry(132 * 5, 1, 4),
+    Geometry(132 * 5, 1, 8),
+    Geometry(132 * 4, 4, 8),
+    Geometry(132, 4, 8),
+)
 _SHARES = 1024  # the most programs
 
-# The host has a page of sums for each slot, and this one for `mix`.
-MIX_PAGE = WINDOW
+# The host has a page of sums for each slot, then one for `mix`, then those of `correlate`.
+MIX_PAGE, PRODUCTS_PAGE = WINDOW, WINDOW + 1
+PAIRS = WINDOW * (WINDOW + 1) // 2
+_PAIRS, _TRIANGLE = tl.constexpr(PAIRS), np.tril_indices(WINDOW)
 
 _TOTAL, _HIGH, _LOW = map(tl.constexpr, (vectors.TOTAL, vectors.HIGH, vectors.LOW))
 _DANGLING = tl.constexpr(vectors.DANGLING)
 _VANISHED, _GRID, _WINDOW = map(tl.constexpr, (vectors.VANISHED, vectors.GRID, vectors.WINDOW))
 
-# What the host gives with each `mix`. It is read from memory so that a launch can be replayed.
+# What the host gives with each `mix`. It is copied to the GPU in one piece.
 _ALPHA, _COUNT, _MIX_SHARES = map(tl.constexpr, range(3))
 
 
@@ -218,6 +225,7 @@ def _step(
 @kernel
 def _advance(
     swept_ptr: tl.tensor,
+    slot: tl.int64,
     out_weight_ptr: tl.tensor,
     leak_ptr: tl.tensor,
     sink_ptr: tl.tensor,
@@ -227,18 +235,19 @@ def _advance(
     history_ptr: tl.tensor,
     sums_ptr: tl.tensor,
     given_ptr: tl.tensor,
-    slot: tl.int64,
     size: tl.int64,
     K: tl.constexpr,
     DEPTH: tl.constexpr,
     BLOCK: tl.constexpr,
 ) -> None:
+    """A block's products and drained mass are left to `_correlate`, which reads far less."""
+    EARLIER: tl.constexpr = _WINDOW - 1 if K == 1 else 0
     column = tl.arange(0, BLOCK)[None, :] % K if K > 1 else 0
     zero = tl.zeros((BLOCK,), tl.float64)
     alpha, sunk = tl.load(given_ptr + _ALPHA), tl.load(previous_ptr + _DANGLING * K + column)
     norm, dangling_mass, drained, square = zero, zero, zero, zero
     dots = ()  # type: tuple
-    for _ in tl.static_range(_WINDOW - 1):
+    for _ in tl.static_range(EARLIER):
         dots = dots + (zero,)  # noqa: RUF005
     start = tl.program_id(0).to(tl.int64) * (DEPTH * BLOCK)
     while start < size:
@@ -246,8 +255,8 @@ def _advance(
         # All loads come before the division, so that they wait for memory together.
         swept = tl.load(swept_ptr + offs, mask, 0)
         out_weight, leak = _nodes(out_weight_ptr, leak_ptr, offs // K, mask)
-        history = _residual_tiles(history_ptr, offs, mask, slot, size, _WINDOW - 1)
-        before = tl.abs(tl.load(history_ptr + (slot - 1) * size + offs, mask, 0))
+        history = _residual_tiles(history_ptr, offs, mask, slot, size, EARLIER)
+        before = tl.abs(tl.load(history_ptr + (slot - 1) * size + offs, mask & (K == 1), 0))
         arriving = _weighted(sunk, sink_ptr, sink_used_ptr, sink, offs, mask, K)
         divisor = _divisor(out_weight)
         residual = (swept.to(tl.float64) + arriving) * alpha
@@ -261,7 +270,7 @@ def _advance(
         square += tl.sum(residual * residual, 0)
         residual *= divisor
         new = ()  # type: tuple
-        for other in tl.static_range(_WINDOW - 1):
+        for other in tl.static_range(EARLIER):
             dot = dots[other]
             if other < slot:
                 dot += tl.sum(history[other].to(tl.float64) * residual, 0)
@@ -269,19 +278,54 @@ def _advance(
         dots = new
         start += tl.num_programs(0) * (DEPTH * BLOCK)
     sums = (norm, dangling_mass, drained, zero, zero)  # type: tuple
-    for other in tl.static_range(_WINDOW - 1):
+    for other in tl.static_range(EARLIER):
         sums = sums + (tl.where(other < slot, dots[other], square),)  # noqa: RUF005
     _store_sums(sums_ptr, sums + (square,), K, BLOCK)  # noqa: RUF005
 
 
 @kernel
-def _add_shares(
-    shares_ptr: tl.tensor,
+def _correlate(
+    count: tl.int64,
+    out_weight_ptr: tl.tensor,
+    history_ptr: tl.tensor,
     sums_ptr: tl.tensor,
-    host_ptr: tl.tensor,
+    size: tl.int64,
+    K: tl.constexpr,
+    DEPTH: tl.constexpr,
+    BLOCK: tl.constexpr,
+) -> None:
+    """The products of `count` residuals, in the order of a lower triangle, and the drained mass."""
+    sums = ()  # type: tuple
+    for _ in tl.static_range(_PAIRS + 1):
+        sums = sums + (tl.zeros((BLOCK,), tl.float64),)  # noqa: RUF005
+    start = tl.program_id(0).to(tl.int64) * (DEPTH * BLOCK)
+    while start < size:
+        offs, mask = _tile(start, size, DEPTH, BLOCK)
+        divisor = _divisor(tl.load(out_weight_ptr + offs // K, mask, 1))
+        stored = _residual_tiles(history_ptr, offs, mask, count, size, _WINDOW)
+        residuals, new = (), ()  # type: tuple[tuple, tuple]
+        before, last = tl.zeros_like(stored[0]), tl.zeros_like(stored[0])
+        for slot in tl.static_range(_WINDOW):
+            residuals = residuals + (stored[slot].to(tl.float64) * divisor,)  # noqa: RUF005
+            before = tl.where(slot == count - 2, tl.abs(stored[slot]), before)
+            last = tl.where(slot == count - 1, tl.abs(stored[slot]), last)
+            for other in tl.static_range(slot + 1):
+                product = tl.sum(residuals[slot] * residuals[other], 0)
+                new = new + (sums[slot * (slot + 1) // 2 + other] + product,)  # noqa: RUF005
+        gone = tl.where(last < before * _VANISHED, before, 0).to(tl.float64)
+        sums = new + (sums[_PAIRS] + tl.sum(gone * divisor, 0),)  # noqa: RUF005
+        start += tl.num_programs(0) * (DEPTH * BLOCK)
+    _store_sums(sums_ptr, sums, K, BLOCK)
+
+
+@kernel
+def _add_shares(
+    sums_ptr: tl.tensor,
     first: tl.int64,
     count: tl.int64,
     programs: tl.int64,
+    shares_ptr: tl.tensor,
+    host_ptr: tl.tensor,
     SUMS: tl.constexpr,
     SHARES: tl.constexpr,
 ) -> None:
@@ -302,34 +346,56 @@ class Vectors(FusedVectors):
     def __init__(self, walk: Walk, start: Tensor | float) -> None:
         super().__init__(walk, start)
         self._size, self._k = self.result.numel(), self.result.shape[1]
-        self._for_mix, self._for_step, self._for_advance = (
-            [FOR_A_VECTOR] * 3 if self._k == 1 else FOR_A_BLOCK
-        )
         self._block = BLOCK * batch(1 if self._size <= 16 * BLOCK else 16)
         self._most = min(self._size // self._block + 1, _SHARES // batch(_SHARES // 2))
-        rows, on_gpu = DOTS + WINDOW, self.result.is_cuda
-        page, given = rows * self._k, 2 + 2 * WINDOW * self._k
-        sizes = [page * self._most, page, page, given]
-        scratch = self.result.new_empty(sum(sizes))
-        self._partials, self._sums, self._mixed, self._given = scratch.split_with_sizes(sizes)
-        sizes = [(WINDOW + 1) * page, given]
+        rows, on_gpu, self._gpu = DOTS + WINDOW, self.result.is_cuda, self.result.get_device()
+        page, given, products = rows * self._k, 2 + 2 * WINDOW * self._k, (PAIRS + 1) * self._k
+        most = page if self._k == 1 else products
+        sizes = [most * self._most, page, page, products, given]
+        scratch = self.result.new_empty(sum(sizes)).split_with_sizes(sizes)
+        self._partials, self._sums, self._mixed, self._products, self._given = scratch
+        sizes = [PRODUCTS_PAGE * page + products, given]
         pinned = torch.empty(sum(sizes), dtype=torch.float64, pin_memory=on_gpu)
         pinned.numpy().fill(0)
         self._host, self._giving = pinned.split_with_sizes(sizes)
-        pages = self._host.numpy().reshape(WINDOW + 1, rows, self._k)
+        self._rows = self._host.numpy().reshape(-1, self._k)
+        pages = self._rows[: PRODUCTS_PAGE * rows].reshape(-1, rows, self._k)
         self.sums, self.mixed, self._to_give = pages[:WINDOW], pages[WINDOW], self._giving.numpy()
-        self._stream = torch.cuda.current_stream(self.result.get_device()) if on_gpu else None
+        self._stream = torch.cuda.current_stream(self._gpu) if on_gpu else None
         self._events = [torch.cuda.Event() for _ in range(3 * on_gpu)]
-        self._nodes, self._slots = (walk.out_weight, walk.leak), self.history.unbind()
-        self._jump = jump_arguments(walk.jump)
-        self._sink = self._jump if walk.sink is walk.jump else jump_arguments(walk.sink)
+        self._slots = self.history.unbind()
+
+        nodes, jump = (walk.out_weight, walk.leak), _jump_arguments(walk.jump)
+        sink = jump if walk.sink is walk.jump else _jump_arguments(walk.sink)
+        shapes = [FOR_A_VECTOR] * 4 if self._k == 1 else FOR_A_BLOCK
+        outputs, bind = (self.history, self._partials, self._given), self._bind
+        self._mix = bind(
+            _mix, shapes[0], self.result, self.history, self._given, *nodes, self.x, self._partials
+        )
+        self._step = bind(
+            _step, shapes[1], self.x, *nodes, *jump, *sink, self._mixed, self.result, *outputs
+        )
+        self._advance = bind(_advance, shapes[2], *nodes, *sink, self._sums, *outputs)
+        self._correlate = bind(_correlate, shapes[3], walk.out_weight, *outputs[:2])
+        at_once = batch(64)
+        self._add_shares = Bound(
+            _add_shares, -(-most // at_once), self._partials, self._host, SUMS=at_once, SHARES=_SHARES
+        )  # fmt: skip
+
+    def _bind(self, function: object, shape: Geometry, *args: object) -> Bound:
+        programs = min(shape.programs, self._most, self._size // (shape.depth * self._block) + 1)
+        tile = {"DEPTH": shape.depth, "BLOCK": self._block, "num_warps": shape.warps}
+        return Bound(function, programs, *args, self._size, K=self._k, **tile)
 
     def mix(self, shares: np.ndarray) -> None:
         self._to_give[:2] = self.walk.alpha, shares.shape[1]
         self._to_give[2 : 2 + shares.size] = shares.ravel()
-        self._queue_mix()
+        self._given.copy_(self._giving, non_blocking=True)
+        self._mix(self._gpu)
+        self._add_up(self._mix, self._mixed, MIXED + 1, MIX_PAGE)
         self._mark(2)
-        self._queue_sweep()  # It runs while the host looks at `mixed`. Seldom, that wastes it.
+        # It runs while the host looks at `mixed`. Seldom, that wastes it.
+        self._swept = self.walk.sweep(self.x, self.exact_sweep)
 
     def run(self, passes: int, goal: float) -> int:
         """The host reads each pass's sums while the GPU works on the next."""
@@ -352,7 +418,17 @@ class Vectors(FusedVectors):
                         break
         if self.count == 1:
             self.wait()
+        elif self._k > 1:
+            self._fill_in_products()
         return self.count - first
+
+    def _fill_in_products(self) -> None:
+        self._correlate(self._gpu, self.count)
+        self._add_up(self._correlate, self._products, PAIRS + 1, PRODUCTS_PAGE)
+        self._mark(2)
+        self.wait()
+        self.sums[_TRIANGLE[0], DOTS + _TRIANGLE[1]] = self._rows[-PAIRS - 1 : -1]
+        self.sums[self.count - 1, DRAINED] = self._rows[-1]
 
     def wait(self) -> None:
         self._wait_for(self._latest)
@@ -368,51 +444,23 @@ class Vectors(FusedVectors):
             self._events[event].synchronize()
 
     def _pass(self, slot: int) -> None:
-        self._queue_pass(slot)
+        if slot == 0:
+            self._step(self._gpu, self._swept)
+        else:
+            self._advance(self._gpu, self.walk.sweep(self._slots[slot - 1], self.plain_sweep), slot)
+        rows = DOTS + 1 + slot * (self._k == 1)
+        self._add_up(self._advance if slot else self._step, self._sums, rows, slot)
         self._mark(slot % 2)
 
-    def _queue_sweep(self) -> None:
-        self._swept = self.walk.sweep(self.x, self.exact_sweep)
-
-    def _queue_mix(self) -> None:
-        self._given.copy_(self._giving, non_blocking=True)
-        tensors = self.result, self.history, self._given, *self._nodes, self.x
-        programs = self._launch(_mix, self._for_mix, *tensors, self._partials)
-        self._add_up(programs, self._mixed, MIXED + 1, MIX_PAGE)
-
-    def _queue_pass(self, slot: int) -> None:
-        inputs: tuple[object, ...]
-        outputs = self.history, self._partials, self._given
-        if slot == 0:
-            inputs = self._swept, self.x, *self._nodes, *self._jump, *self._sink, self._mixed
-            programs = self._launch(_step, self._for_step, *inputs, self.result, *outputs)
-        else:
-            swept = self.walk.sweep(self._slots[slot - 1], self.plain_sweep)
-            inputs = swept, *self._nodes, *self._sink, self._sums
-            programs = self._launch(_advance, self._for_advance, *inputs, *outputs, slot)
-        self._add_up(programs, self._sums, DOTS + slot + 1, slot)
-
-    def _launch(self, function: object, shape: Geometry, *args: object) -> int:
-        programs = min(shape.programs, self._most, self._size // (shape.depth * self._block) + 1)
-        launch(
-            function, programs, *args, self._size,
-            K=self._k, DEPTH=shape.depth, BLOCK=self._block, num_warps=shape.warps,
-        )  # fmt: skip
-        return programs
-
-    def _add_up(self, programs: int, sums: Tensor, rows: int, page: int) -> None:
-        first, count, at_once = page * self.sums[0].size, rows * self._k, batch(64)
-        launch(
-            _add_shares, -(-count // at_once),
-            self._partials, sums, self._host, first, count, programs,
-            SUMS=at_once, SHARES=_SHARES,
-        )  # fmt: skip
+    def _add_up(self, launched: Bound, sums: Tensor, rows: int, page: int) -> None:
+        first, count = page * (DOTS + WINDOW) * self._k, rows * self._k
+        self._add_shares(self._gpu, sums, first, count, launched.programs)
         if self.walk.pool is not None:
             sums[:count] = self.walk.pool(sums[:count])
             self._host[first : first + count].copy_(sums[:count], non_blocking=True)
 
 
-def jump_arguments(value: Tensor | float) -> tuple[Tensor | None, Tensor | None, float]:
+def _jump_arguments(value: Tensor | float) -> tuple[Tensor | None, Tensor | None, float]:
     if isinstance(value, Tensor):
         return value, value.any(1).view(torch.uint8), 0.0
     return None, None, value

@@ -9,7 +9,7 @@ import torch
 
 import trigraph as tg
 from tests.algorithms.oracles import assert_certified
-from tests.internals import peeling_at_any_size
+from tests.internals import peeling_at_any_size, without_one_launch
 
 N = 400
 
@@ -39,7 +39,7 @@ def exact(matrix, jump):
 
 @pytest.fixture(autouse=True)
 def _small_graphs_are_peeled():
-    with peeling_at_any_size():
+    with peeling_at_any_size(), without_one_launch():
         yield
 
 

@@ -162,8 +162,7 @@ def test_running_out_of_memory_half_way_leaves_the_graph_usable(device):
     expected = tg.pagerank(sample(device).prepare())
     count = allocations(sample(device).prepare)
     assert count > 0
-    # On a GPU only the first are tried, because the later ones repeat for each recorded pass.
-    for failing in range(count if device == "cpu" else min(count, 8)):
+    for failing in range(count):
         graph, made = sample(device), itertools.count()
         with (
             out_of_memory(RuntimeError(DRIVER_FULL), lambda: next(made) == failing),  # noqa: B023
@@ -173,24 +172,6 @@ def test_running_out_of_memory_half_way_leaves_the_graph_usable(device):
         ranks = tg.pagerank(graph)
         assert distance(ranks, exact) <= ranks.error_bound + 1e-12
         assert tg.pagerank(graph.prepare()) == expected
-
-
-@pytest.mark.gpu
-def test_a_small_graph_is_replayed():
-    graph = sample("cuda").prepare()
-    with launches() as variants:
-        tg.pagerank(graph)
-        tg.pagerank(graph, 0.6, {1: 1})
-    assert variants == []
-
-
-@pytest.mark.gpu
-def test_a_replay_gives_the_bits_of_separate_launches():
-    """A recording serves one call at a time, so calls that overlap it launch their own kernels."""
-    graph = sample("cuda").prepare()
-    replayed = [tg.pagerank(graph, **call) for call in CALLS]
-    with ThreadPoolExecutor(8) as pool:
-        assert list(pool.map(lambda call: tg.pagerank(graph, **call), CALLS * 8)) == replayed * 8
 
 
 @pytest.mark.gpu

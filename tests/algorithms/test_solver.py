@@ -71,14 +71,14 @@ def drawn(seed):
 
 @pytest.fixture(params=["as built", "prepared"])
 def ready(request, device):
-    """Makes a `Graph` of a matrix. Prepared on a GPU, it may run `surplus` needless passes."""
+    """Makes a `Graph` of a matrix. Triton's general path runs ahead, by `surplus` passes."""
     prepared = request.param == "prepared"
 
     def build(matrix):
         graph = tg.Graph(matrix, directed=bool((matrix != matrix.T).nnz), device=device)
         return graph.prepare() if prepared else graph
 
-    build.surplus = (WINDOW - 1) * (prepared and device == "cuda")
+    build.surplus = 2 * (prepared and device == "cuda")
     return build
 
 

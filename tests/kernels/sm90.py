@@ -14,7 +14,10 @@ from pathlib import Path
 from unittest import mock
 
 ROOT = Path(__file__).parents[2]
-_OPTIONS = ("num_warps", "num_stages")
+_OPTIONS = ("num_warps", "num_stages", "launch_cooperative_grid")
+
+# What a program may have on sm_86, sm_89 and sm_120.
+SHARED_MEMORY = 99 * 1024
 
 
 @contextmanager
@@ -27,7 +30,7 @@ def launches():
     def watch(function, grid, args, constants, gpu):
         if (variant := _describe(function, args, constants)) not in variants:
             variants.append(variant)
-        real(function, grid, args, constants, gpu)
+        return real(function, grid, args, constants, gpu)
 
     with mock.patch.object(launch, "run", watch):
         yield variants
@@ -83,7 +86,7 @@ def compiled_for_sm90(*modules):
     assert done.stdout.count("compiled") == len(variants)
 
 
-def compile_variant(variant):
+def compile_variant(variant, capability=90):
     import triton
     import triton.language as tl
     from triton.backends.compiler import GPUTarget
@@ -101,10 +104,14 @@ def compile_variant(variant):
         if variant["types"][parameter.name].startswith("*") and not parameter.do_not_specialize
     }
     source = ASTSource(function, variant["types"], constants, aligned)
-    return triton.compile(source, target=GPUTarget("cuda", 90, 32), options=variant["options"])
+    return triton.compile(
+        source, target=GPUTarget("cuda", capability, 32), options=variant["options"]
+    )
 
 
 if __name__ == "__main__":
     for each in json.load(sys.stdin):
-        assert compile_variant(each).asm["cubin"]
+        compiled = compile_variant(each)
+        assert compiled.asm["cubin"]
+        assert compiled.metadata.shared <= SHARED_MEMORY, (each, compiled.metadata.shared)
         print("compiled", each["name"])

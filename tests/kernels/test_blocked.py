@@ -5,6 +5,7 @@ import pytest
 import torch
 
 import trigraph as tg
+from tests.internals import without_one_launch
 from tests.kernels.sm90 import compiled_for_sm90, launches
 from tests.kernels.test_spmv import LENGTHS, expected, matrix
 from trigraph.kernels.csr import Csr
@@ -94,14 +95,15 @@ def test_prepare_leads_pagerank_and_explain_to_it(triton_target):
     exact = tg.pagerank(graph, tol=1e-12).to_numpy()
     with (
         mock.patch.multiple(blocked_plan, pays=lambda _: True, geometry_for=lambda _: SMALL),
-        mock.patch("trigraph.kernels.gpu.replay.RECORD_UP_TO", 0),
+        without_one_launch(),
         launches() as variants,
     ):
         graph.prepare()
         ranks = tg.pagerank(graph, backend="triton")
+        plan = str(tg.explain(graph, "pagerank", backend="triton"))
     assert "_reduce_tiles" not in {variant["name"] for variant in variants}
     assert np.abs(ranks.to_numpy() - exact).sum() <= ranks.error_bound <= 1e-6
-    assert "shared memory" in " ".join(str(tg.explain(graph, "pagerank", backend="triton")).split())
+    assert "shared memory" in " ".join(plan.split())
 
 
 def test_compiles_for_sm90(triton_target):
@@ -109,4 +111,5 @@ def test_compiles_for_sm90(triton_target):
     shape = blocked_plan.Geometry()
     with compiled_for_sm90("gpu.blocked_spmv"):
         multiply(triton_target, indptr, indices, None, np.float32(x), torch.float32, shape)
+        shape = blocked_plan.geometry_for(2**24)
         multiply(triton_target, indptr, indices, values, np.float32(x), torch.float64, shape)

@@ -67,7 +67,7 @@ def test_two_windows_match_the_formulas(target, n, k, kind):
                 residuals.append(spread(residuals[-1]))
             residuals, sums = np.array(residuals), vectors.sums[: sum(runs)]
             sizes = np.abs(residuals)
-            check(torch.as_tensor(vectors.answer()).cpu(), result)
+            check(torch.as_tensor(vectors.result).cpu(), result)
             check(sums[:, v.NORM], sizes.sum(1))
             linked, negative = sizes[0][out_weight > 0].sum(0), -result.clip(max=0).sum(0)
             sunk, drift = (residuals[0] * dangling).sum(0), residuals[0].sum(0)

@@ -7,8 +7,7 @@ from typing import Any
 
 from trigraph.adjacency import Adjacency
 from trigraph.algorithms.ranking.operators import inflow
-from trigraph.algorithms.ranking.peeling import core_of
-from trigraph.algorithms.ranking.transitions import transitions_of
+from trigraph.algorithms.ranking.peeling import peeled
 from trigraph.algorithms.rows.degrees import DIRECTIONS, column_counts, oriented, sides_of
 from trigraph.algorithms.rows.normalize import NORMS
 from trigraph.checks import check_choice
@@ -32,13 +31,23 @@ def _step(title: str, product: Product) -> Step:
 def _pagerank(
     graph: Adjacency, weight: Weight, backend: Backend, block: bool = False, /
 ) -> list[Step]:
-    whole, each = transitions_of(graph, weight, backend, False, block), "Each pass"
+    (whole, core), each = peeled(graph, weight, backend, False, block), "Each pass"
     what = "sum over the edges into each node" + ", for a chunk of walks at once" * block
-    if (core := core_of(whole)) is None:
+    if core is None:
         return [_step(f"{each}: {what}", whole.sweep)]
     between = "The passes between: the same among the nodes that have both in-edges and out-edges"
     first = _step(f"The first and the last pass: {what}", whole.sweep)
     return [first, _step(between, core.transitions(whole).sweep)]
+
+
+def _at_once(graph: Adjacency, weight: Weight, backend: Backend) -> list[Step]:
+    """The step of a solver that needs no plan, if there is one and it takes this graph."""
+    matrix = graph.matrix(weight)
+    solver = backend.whole_solver(matrix)
+    if solver is None or solver(0.0, (0.0, 0.0, 0.0), 2.0, 1) is None:
+        return []
+    title = "Each pass, unless `tol` is too tight for this way: sum over the edges into each node"
+    return [Step(column_counts(matrix), solver.methods(), title)]
 
 
 def _personalized_pagerank(graph: Adjacency, weight: Weight, backend: Backend) -> list[Step]:
@@ -168,7 +177,11 @@ def explain(
 
             engine = engine._replace(backend=backend_for(graph.csr, backend).name)
         chosen = engine.backend_for(graph.csr)
-        steps = steps_of(graph.adopted(chosen), weight, chosen, **options)
+        graph = graph.adopted(chosen)
+        steps = (
+            _at_once(graph, weight, chosen) if op == "pagerank" and hub_threshold is None else []
+        )
+        steps = steps or steps_of(graph, weight, chosen, **options)
         return Explanation(
             op, graph, chosen, [s._replace(lengths=arrays.to_numpy(s.lengths)) for s in steps]
         )

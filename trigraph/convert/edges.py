@@ -14,6 +14,8 @@ from trigraph.convert.weights import as_weights
 from trigraph.engine import Engine
 from trigraph.kernels import arrays
 
+MOST_SORTED_ON_A_GPU = 2**31 - 1
+
 
 def from_edges(
     src: Any,
@@ -33,7 +35,18 @@ def from_edges(
     if weights is not None:
         weights = weight_column(weights, count)
 
-    device = engine.place(count if directed else 2 * count, next(iter(gpus or homes), None))
+    entries = count if directed else 2 * count
+    device = engine.place(entries, next(iter(gpus or homes), None))
+    if device != arrays.CPU and entries > MOST_SORTED_ON_A_GPU:
+        if engine.pinned:
+            raise ValueError(
+                f"these edges make {entries:,} entries, and a GPU sorts at most "
+                f"{MOST_SORTED_ON_A_GPU:,}; build the graph with device='cpu' and move it with "
+                f"to({device!r}), or pass a CSR tensor to Graph"
+            )
+        return from_edges(
+            src, dst, weights, nodes, directed, duplicates, engine._replace(device=arrays.CPU)
+        ).to(device)
     labels, (sources, targets, _) = relabel(columns, device)
     del columns
     if weights is not None:

@@ -88,6 +88,23 @@ def from_torch(matrix: Tensor, options: Options) -> Adjacency:
     return _from_coordinates(n, rows, columns, values, device, options)
 
 
+def unchecked(matrix: Any, weight: Any) -> Adjacency | None:
+    """A square CSR tensor as it stands, for a kernel that checks what it reads. Else None."""
+    if not arrays.is_tensor(matrix) or not (weight is None or weight == "weight"):
+        return None
+    if matrix.layout != arrays.library(matrix).sparse_csr or matrix.ndim != 2:
+        return None
+    indptr, indices, values = matrix.crow_indices(), matrix.col_indices(), matrix.values()
+    n = indptr.shape[0] - 1
+    if n < 1 or matrix.shape != (n, n) or indices.shape != values.shape:
+        return None
+    if not (_is_plain(values) and indptr.is_contiguous() and indices.is_contiguous()):
+        return None
+    return Adjacency(
+        RangeLabels(n), Csr(indptr, indices, values if weight else None, n), True, True
+    )
+
+
 def _nonzeros_of_blocks(matrix: Tensor, n: int) -> tuple[Tensor, Tensor, Tensor]:
     torch, blocks = arrays.library(matrix), matrix.values()
     by_row = matrix.layout == torch.sparse_bsr
@@ -147,9 +164,12 @@ def _from_compressed(
 
     # The move to another device is a copy already.
     own = arrays.cast if options.borrow or arrays.device_of(indptr) != device else arrays.copy
+    tensors = arrays.is_tensor(indices) or device != arrays.CPU
     indptr, indices = arrays.to_device(indptr, device), arrays.to_device(indices, device)
-    checks.check_indptr(indptr, len(indices))
-    canonical = _check_columns(indptr, indices, n)
+    surveyed, extremes = _survey(n, indptr, indices, values, options) if tensors else (False, None)
+    if not surveyed:
+        checks.check_indptr(indptr, len(indices))
+    canonical = surveyed or _check_columns(indptr, indices, n)
     csr = Csr(own(indptr, "int64"), own(indices, "int32"), None, n)
     if (by_column and arrays.requires_grad(values)) or not canonical:
         ends = (csr.indices, csr.rows()) if by_column else (csr.rows(), csr.indices)
@@ -164,7 +184,7 @@ def _from_compressed(
     if options.use_weights and csr.nnz:
         # Checked where they are: weights that are all 1 then never cross to the GPU.
         weights = as_weights(values, name_entry)
-        low, high = arrays.extremes(weights)
+        low, high = extremes or arrays.extremes(weights)
         if checked(weights, name_entry, (low, high)) is not None:
             csr = csr.with_values(own(arrays.to_device(weights, device), weights.dtype))
             csr.know_value_range(low, high)
@@ -172,6 +192,25 @@ def _from_compressed(
         incoming, csr = csr, Engine().backend_for(csr).transpose(csr)
         csr.transposed(lambda _: incoming)
     return Adjacency(labels, csr, directed=True, weighted=csr.values is not None)
+
+
+def _survey(
+    n: int, indptr: Array, indices: Array, values: Any, options: Options
+) -> tuple[bool, tuple[float, float] | None]:
+    """Whether a GPU finds the pattern valid and canonical, and any range of weights that it saw."""
+    indptr, indices = arrays.to_tensor(indptr), arrays.to_tensor(indices)
+    if not (indptr.is_contiguous() and indices.is_contiguous()):
+        return False, None
+    beside = arrays.is_tensor(values) and values.device == indices.device and _is_plain(values)
+    csr = Csr(indptr, indices, values.detach() if beside and options.use_weights else None, n)
+    found = options.engine.backend_for(csr).survey(csr)
+    return found is not None, None if csr.values is None else found
+
+
+def _is_plain(values: Tensor) -> bool:
+    """Whether a kernel can read these as they lie in memory."""
+    is_float = arrays.type_name(values.dtype) in checks.FLOAT_TYPES
+    return is_float and values.is_contiguous() and not values.is_neg()
 
 
 def _check_columns(indptr: Array, indices: Array, n: int) -> bool:

@@ -15,7 +15,7 @@ for any x, however it was found. docs/accuracy.md derives e.
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -32,6 +32,7 @@ from trigraph.kernels.vectors import (
     TOTAL,
     Pool,
     Vectors,
+    by_walk,
 )
 
 # The unit roundoff of float64, with 1% to spare for second-order terms and underflow.
@@ -55,28 +56,28 @@ class Certificate(NamedTuple):
     depth: int
     split: bool
 
-    def rounding(self, size: float = 1.0) -> float:
+    def rounding(self, size: Any = 1.0) -> Any:
         """e: the most that rounding can add to one step from a vector of L1 norm `size`."""
         n = self.nodes
         roundings = self.depth + pairwise_depth(n) + STEP_ROUNDINGS
-        dangling = n * (n / GRID) if self.split and size < EXACT_BELOW else n * size
-        return ROUNDOFF * (roundings * max(size, 1.0) + dangling)
+        dangling = n * (n / GRID) if self.split else n * size
+        return ROUNDOFF * (roundings * np.maximum(size, 1.0) + dangling)
 
-    def bound(self, change: float, rounding: float) -> float:
+    def bound(self, change: Any, rounding: Any) -> Any:
         """How far a step's result can be from the answer, given ||t - x||."""
         # The change is itself a rounded sum of n terms, and this formula rounds too.
         inflation = 1 + ROUNDOFF * (self.nodes + 8)
         return (self.alpha * change + rounding) * inflation / (1 - self.alpha)
 
-    def measure(self, vectors: Vectors) -> list[tuple[float, float]]:
-        """||t - x|| and e for each walk, from the exact step that opened the window."""
-        measured = []
-        for step, x in zip(vectors.sums[0].T.tolist(), vectors.mixed.T.tolist(), strict=True):
-            # The terms of the dangling nodes' total may cancel, but their rounding does not.
-            lumped = step[LINKED] + abs(step[DANGLING]) + ROUNDOFF * self.nodes * step[NORM]
-            size = x[SIZE] / abs(x[TOTAL]) if x[TOTAL] else np.inf
-            measured.append((min(step[NORM], lumped), self.rounding(size)))
-        return measured
+    def measure(self, vectors: Vectors) -> tuple[Any, Any]:
+        """||t - x|| and e, `by_walk`, from the exact step that opened the window."""
+        step, x = by_walk(vectors.sums[0]), by_walk(vectors.mixed)
+        # The terms of the dangling nodes' total may cancel, but their rounding does not.
+        lumped = step[LINKED] + abs(step[DANGLING]) + ROUNDOFF * self.nodes * step[NORM]
+        # Far from a probability vector, the sums that are said to be exact may not be.
+        usual = (x[SIZE] < EXACT_BELOW) & (x[TOTAL] > 0.5)
+        size = np.where(usual, np.divide(x[SIZE], x[TOTAL]), np.inf)[()]
+        return np.minimum(step[NORM], lumped), self.rounding(size)
 
     def clip(
         self, result: Array, bounds: np.ndarray, pool: Pool | None

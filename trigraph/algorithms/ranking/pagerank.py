@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
 from typing import Any
 
 from trigraph import checks
 from trigraph.adjacency import Adjacency
-from trigraph.algorithms.ranking.peeling import solve_from_core
+from trigraph.algorithms.ranking.peeling import peeled, solve_from_core
 from trigraph.algorithms.ranking.solver import Solution, needs_float64, solve
 from trigraph.algorithms.ranking.transitions import normalized, transitions_of
+from trigraph.algorithms.ranking.whole import solve_whole
+from trigraph.convert.matrices import unchecked
 from trigraph.convert.vectors import asks_for_gradients, distribution
 from trigraph.engine import graph_call, rereadable
 from trigraph.errors import ConvergenceError
@@ -81,43 +84,88 @@ def pagerank(
         checks.pass_limit(max_iter),
     )
     engine = engine_for(G, device, backend, hub_threshold, (personalization, dangling, nstart))
-    personalization, dangling, nstart = map(rereadable, (personalization, dangling, nstart))
+    vectors = {"personalization": personalization, "dangling": dangling, "nstart": nstart}
+    vectors = {name: rereadable(given) for name, given in vectors.items()}
     # A backward pass reads the graph after this call, so it cannot share the caller's arrays.
-    borrow = not any(map(asks_for_gradients, (G, personalization, dangling)))
+    borrow = not any(map(asks_for_gradients, (G, vectors["personalization"], vectors["dangling"])))
+    request = _Request(alpha, tol, max_passes, weight, hub_threshold is None, vectors)
+    # Checking a small tensor on a GPU would take longer than ranking it.
+    raw = unchecked(G, weight) if borrow else None
+    if raw is not None and engine.device in (None, raw.device):
+        chosen = engine.backend_for(raw.csr)
+        if (solution := request.at_once(raw, chosen)) is not None:
+            return request.finish(raw, chosen, solution, solution.vectors[:, 0])
+    return run_on(G, engine, weight, request.rank, borrow=borrow)
 
-    def rank(graph: Adjacency, backend: Backend) -> Scores:
-        n, like = graph.num_nodes, graph.csr.indptr
 
-        def vector(given: Any, name: str) -> tuple[Array | float, Array | None]:
-            """For the solver, and again with its autograd history."""
-            if given is None:
-                return 1 / n, None
-            live = normalized(distribution(given, name, graph.labels, graph.device)[:, None])
-            return arrays.beside(live, like), live
+@dataclass
+class _Request:
+    """`given` holds the caller's three vectors by name, or None."""
 
-        if n == 0:
-            return scores_of(graph.labels, arrays.empty(0, "float64", like), None, backend)
-        jump, live_jump = vector(personalization, "personalization")
-        sink, live_sink = (jump, live_jump) if dangling is None else vector(dangling, "dangling")
-        start, _ = vector(nstart, "nstart")
-        steps = transitions_of(graph, weight, backend, needs_float64(alpha, tol))
-        walk, solution = steps.walk(alpha, jump, sink), None
-        if dangling is None and nstart is None:
-            solution = solve_from_core(steps, alpha, jump, tol, max_passes)
-        solution = solution or solve(steps, walk, start, tol, max_passes, warm=nstart is not None)
+    alpha: float
+    tol: float
+    max_passes: float
+    weight: Hashable | None
+    any_way: bool  # No hub threshold was given.
+    given: dict[str, Any]
+    _read: dict[str, list[Array | None]] = field(default_factory=dict)
 
-        ranks, matrix = solution.vectors[:, 0], graph.matrix(weight)
-        if any(map(arrays.requires_grad, (matrix.tracked, live_jump, live_sink))):
+    def live(self, graph: Adjacency) -> list[Array | None]:
+        """The jump, sink and start vectors, with any autograd history. None is uniform."""
+        if graph.device not in self._read:  # A second reading would repeat any warning.
+            jump, sink, start = (
+                None if each is None
+                else normalized(distribution(each, name, graph.labels, graph.device)[:, None])
+                for name, each in self.given.items()
+            )  # fmt: skip
+            self._read[graph.device] = [jump, jump if sink is None else sink, start]
+        return self._read[graph.device]
+
+    def vectors(self, graph: Adjacency) -> tuple[Array | float, ...]:
+        like, uniform = graph.csr.indptr, 1 / graph.num_nodes
+        jump, sink, start = (
+            uniform if x is None else arrays.beside(x, like) for x in self.live(graph)
+        )
+        return jump, jump if self.given["dangling"] is None else sink, start
+
+    def at_once(self, graph: Adjacency, backend: Backend) -> Solution | None:
+        solver = backend.whole_solver(graph.matrix(self.weight)) if self.any_way else None
+        if solver is None or self.max_passes < 1:
+            return None
+        how = self.alpha, self.vectors(graph), self.tol, self.max_passes
+        return solve_whole(solver, graph.num_nodes, *how)
+
+    def rank(self, graph: Adjacency, backend: Backend) -> Scores:
+        if graph.num_nodes == 0:
+            nothing = arrays.empty(0, "float64", graph.csr.indptr)
+            return scores_of(graph.labels, nothing, None, backend)
+        solution = self.at_once(graph, backend) or self._by_passes(graph, backend)
+        ranks, matrix = solution.vectors[:, 0], graph.matrix(self.weight)
+        live_jump, live_sink, _ = self.live(graph)
+        if any(map(arrays.requires_grad, live := (matrix.tracked, live_jump, live_sink))):
             from trigraph.algorithms.ranking.gradients import with_gradients
 
-            ranks = with_gradients(
-                ranks, (matrix.tracked, live_jump, live_sink), steps, walk, matrix, tol
-            )
-        result = scores_of(graph.labels, ranks, solution, backend)
-        require_certified(solution, tol, max_passes, lambda: result)
-        return result
+            steps = transitions_of(graph, self.weight, backend, precise=False, few=True)
+            walk = steps.walk(self.alpha, *self.vectors(graph)[:2])
+            ranks = with_gradients(ranks, live, steps, walk, matrix, self.tol)
+        return self.finish(graph, backend, solution, ranks)
 
-    return run_on(G, engine, weight, rank, borrow=borrow)
+    def _by_passes(self, graph: Adjacency, backend: Backend) -> Solution:
+        alpha, (jump, sink, start) = self.alpha, self.vectors(graph)
+        limits, warm = (self.tol, self.max_passes), self.given["nstart"] is not None
+        how = graph, self.weight, backend, needs_float64(alpha, self.tol)
+        peels = sink is jump and not warm and self.max_passes >= 3
+        steps, core = peeled(*how) if peels else (transitions_of(*how), None)
+        if core is not None:
+            return solve_from_core(steps, core, alpha, jump, *limits)
+        return solve(steps, steps.walk(alpha, jump, sink), start * 1, *limits, warm=warm)
+
+    def finish(
+        self, graph: Adjacency, backend: Backend, solution: Solution, ranks: Array
+    ) -> Scores:
+        result = scores_of(graph.labels, ranks, solution, backend)
+        require_certified(solution, self.tol, self.max_passes, lambda: result)
+        return result
 
 
 def scores_of(labels: Labels, ranks: Array, solution: Solution | None, backend: Backend) -> Scores:

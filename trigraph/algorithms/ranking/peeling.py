@@ -10,19 +10,30 @@ be trusted.
 
 from __future__ import annotations
 
-import math
+from collections.abc import Hashable
 from functools import partial
 from typing import NamedTuple
 
+from trigraph.adjacency import Adjacency
 from trigraph.algorithms.ranking.solver import Solution, solve
-from trigraph.algorithms.ranking.transitions import Transitions, out_weights
+from trigraph.algorithms.ranking.transitions import Transitions, out_weights, transitions_of
 from trigraph.kernels import arrays
 from trigraph.kernels.arrays import CPU, Array
-from trigraph.kernels.csr import Csr
+from trigraph.kernels.backend import Backend
+from trigraph.kernels.csr import Csr, per_pattern
 
 # The fewest entries to peel, by whether the graph is on the host and whether it is prepared. With
-# fewer, a pass costs mostly its calls. A GPU takes longer to find the core than one solve gains.
-PEEL_FROM = {(True, False): 1 << 18, (True, True): 1 << 16, (False, True): 1 << 22}
+# fewer, a pass costs mostly its calls.
+PEEL_FROM = {
+    (True, False): 1 << 18,
+    (True, True): 1 << 16,
+    (False, False): 1 << 24,
+    (False, True): 1 << 22,
+}
+
+# Counting the in-edges costs a GPU as much as a pass. Unless the graph is prepared, it does so only
+# if this share of the edges end on dangling nodes.
+LEAKING = 0.15
 
 # A node costs a pass as much as this many entries. The core must cost at most this share of all.
 NODE_COST, WORTHWHILE = 4, 0.6
@@ -46,25 +57,32 @@ class Core(NamedTuple):
         )  # fmt: skip
 
 
-def core_of(graph: Transitions) -> Core | None:
-    """The core, if peeling the rest pays."""
-    matrix = graph.outgoing
-    if not graph.directed or matrix.nnz < PEEL_FROM.get(
-        (matrix.device == CPU, matrix.prepared), math.inf
-    ):
-        return None
-    return matrix.kept((core_of, graph.backend), partial(_find_core, graph))
+def peeled(
+    graph: Adjacency, weight: Hashable | None, backend: Backend, precise: bool, block: bool = False
+) -> tuple[Transitions, Core | None]:
+    """As `transitions_of`, with the core if peeling the rest pays."""
+    csr, make = graph.csr, partial(transitions_of, graph, weight, backend, precise, block)
+    large = graph.directed and csr.nnz >= PEEL_FROM[csr.device == CPU, csr.prepared]
+    if not large or not (csr.device == CPU or csr.prepared or _leaks(csr)):
+        return make(), None
+    steps = make(few=True)
+    core = steps.outgoing.kept((peeled, backend), partial(_find_core, steps))
+    return (steps if core else make()), core
+
+
+@per_pattern
+def _leaks(csr: Csr) -> bool:
+    targets = arrays.cast(csr.indices[:: (csr.nnz >> 12) | 1], "int64")
+    return int((csr.indptr[targets] == csr.indptr[1:][targets]).sum()) >= LEAKING * len(targets)
 
 
 def _find_core(graph: Transitions) -> Core | None:
-    matrix, linked, into = graph.outgoing, graph.out_weight > 0, graph.sweep.lengths()
-    keep, step = linked & (into > 0), (graph.nodes >> 15) | 1
-    # From a sample of the nodes, and as if an edge's two ends were in the core independently.
-    sampled, out_of = keep[::step], matrix.indptr[1::step] - matrix.indptr[:-1:step]
-    ends = [
-        int((each * sampled).sum()) / max(int(each.sum()), 1) for each in (out_of, into[::step])
-    ]
-    cost = matrix.nnz * ends[0] * ends[1] + NODE_COST * step * int(sampled.sum())
+    matrix, linked, xp = graph.outgoing, graph.out_weight > 0, arrays.library(graph.out_weight)
+    keep, step = linked & (graph.sweep.lengths() > 0), (matrix.nnz >> 12) | 1
+    sample = arrays.arange(0, -(-matrix.nnz // step), keep) * step
+    sources = xp.searchsorted(matrix.indptr[1:], sample, side="right")
+    inner = arrays.take(keep, sources) & arrays.take(keep, matrix.indices[::step])
+    cost = int(inner.sum()) * step + NODE_COST * int(xp.count_nonzero(keep))
     if cost > WORTHWHILE * (matrix.nnz + NODE_COST * graph.nodes):
         return None
     (rows,) = arrays.nonzero(keep)
@@ -75,11 +93,9 @@ def _find_core(graph: Transitions) -> Core | None:
 
 
 def solve_from_core(
-    graph: Transitions, alpha: float, jump: Array | float, tol: float, max_passes: float
-) -> Solution | None:
-    """As `solve`, for walks whose dangling nodes jump. None if peeling does not pay."""
-    if max_passes < 3 or (core := core_of(graph)) is None:
-        return None
+    graph: Transitions, core: Core, alpha: float, jump: Array | float, tol: float, max_passes: float
+) -> Solution:
+    """As `solve`, for walks whose dangling nodes jump, and that may take three passes or more."""
     y = _arriving(graph, jump)
     w, beyond, passes = arrays.take(y, core.rows), alpha * y.sum(0), 1
     y[...], total, mass = jump, 1 + beyond, alpha * w.sum(0)

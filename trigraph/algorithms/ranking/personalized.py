@@ -11,9 +11,8 @@ import numpy as np
 from trigraph import checks
 from trigraph.adjacency import Adjacency
 from trigraph.algorithms.ranking.pagerank import require_certified
-from trigraph.algorithms.ranking.peeling import solve_from_core
+from trigraph.algorithms.ranking.peeling import peeled, solve_from_core
 from trigraph.algorithms.ranking.solver import needs_float64, solve
-from trigraph.algorithms.ranking.transitions import transitions_of
 from trigraph.convert.seeds import find_seeds, list_seeds
 from trigraph.engine import graph_call
 from trigraph.graph import engine_for, run_on
@@ -106,10 +105,13 @@ def _rank(
             seed_rows, columns, shares = wanted.entries(walks, like)
             jump = arrays.zeros((n, width), "float64", like)
             jump[seed_rows, columns] = shares
-            steps = transitions_of(graph, weight, backend, needs_float64(alpha, tol), width > 1)
-            solution = solve_from_core(steps, alpha, jump, tol, np.inf) or solve(
-                steps, steps.walk(alpha, jump, jump), arrays.copy(jump), tol, np.inf
-            )
+            steps, core = peeled(graph, weight, backend, needs_float64(alpha, tol), width > 1)
+            if core is None:
+                solution = solve(
+                    steps, steps.walk(alpha, jump, jump), arrays.copy(jump), tol, np.inf
+                )
+            else:
+                solution = solve_from_core(steps, core, alpha, jump, tol, np.inf)
 
             ranks, chunk = solution.vectors, slice(first, first + size)
             if exclude is not None:

@@ -16,6 +16,7 @@ import numpy as np
 from trigraph.algorithms.ranking.bound import ROUNDOFF, Certificate
 from trigraph.algorithms.ranking.extrapolation import Combination, least_squares, restart
 from trigraph.algorithms.ranking.transitions import Transitions
+from trigraph.kernels import arrays
 from trigraph.kernels.arrays import Array
 from trigraph.kernels.product import ROUGH_DEPTH
 from trigraph.kernels.vectors import DRIFT, NEGATIVE, WINDOW, Vectors, Walk
@@ -28,6 +29,12 @@ SHORT_PASS = 1 << 18
 
 # Elsewhere, this many passes run before the first forecast.
 FIRST_PASSES = 5
+
+# A block narrows by this factor when its certified walks allow. Each width has its own kernels.
+NARROWING = 4
+
+# Walks whose residual is expected within this many times the goal may be certified by one step.
+NEARLY = 4.0
 
 # A result whose sum is further than this from 1 is scaled back.
 SLACK = 2e-14
@@ -70,31 +77,68 @@ def solve(
     a constant one. A `warm` start is likely to be within `tol` already.
     """
     with graph.backend.vectors(walk, start) as vectors:
-        proof = Certificate(walk.alpha, graph.nodes, graph.depth, vectors.SPLITS_SUMS)
-        floor, columns = proof.bound(0.0, proof.rounding()), vectors.result.shape[1]
-        if max_passes < 1:
-            return Solution(vectors.answer(), np.full(columns, 2.0), 0, floor)
-        # The goal is the residual that certifies tol, or else the best there can be.
-        goal = (tol - floor if tol > floor else floor) * (1 - walk.alpha) / max(walk.alpha, 1e-300)
-        progress = _Progress(walk.alpha, goal, short=graph.size * columns <= SHORT_PASS)
-        passes, wanted = 0, 1 if warm else WINDOW if progress.short else FIRST_PASSES
+        found, width = _iterate(graph, vectors, tol, max_passes, warm)
+    if not width:
+        return found
+    del vectors
+    # The walks that are left go on in a narrower block, which the worst of the rest fill up.
+    slowest = np.argsort(-found.bounds, kind="stable")[:width]
+    columns = arrays.beside(slowest, found.vectors)
+    blocks = walk.block(walk.jump), found.vectors
+    jump, start = (arrays.cast(block[:, columns], "float64") for block in blocks)
+    rest = solve(graph, walk._replace(jump=jump, sink=jump), start, tol, max_passes - found.passes)
+    found.vectors[:, columns], found.bounds[slowest] = rest.vectors, rest.bounds
+    return found._replace(passes=found.passes + rest.passes)
 
-        vectors.mix(np.empty((2, 0, columns)))
-        while True:
-            opens, room = vectors.count == 0, _room(vectors, max_passes - passes)
-            passes += vectors.run(max(min(wanted, room), 1), -1.0 if progress.stalls else goal)
-            if opens:
-                measured = proof.measure(vectors)
-                last = progress.is_stuck(measured, hopeless=tol <= floor) or passes >= max_passes
-                bounds = [proof.bound(*each) for each in measured]
-                if last or max(bounds) <= tol:
-                    answer, final = _probabilities(vectors, np.array(bounds), proof)
-                    if last or final.max() <= tol:
-                        return Solution(answer, final, passes, floor)
 
-            best, wanted = progress.look(vectors)
-            if min(wanted, _room(vectors, max_passes - passes)) < 1:
-                restart(vectors, best, goal, graph.directed)
+def _iterate(
+    graph: Transitions, vectors: Vectors, tol: float, max_passes: float, warm: bool
+) -> tuple[Solution, int]:
+    """The solution, and 0 if it is final. Else it is a start for a block of that many columns."""
+    walk, columns = vectors.walk, vectors.result.shape[1]
+    proof = Certificate(walk.alpha, graph.nodes, graph.depth, vectors.SPLITS_SUMS)
+    floor = float(proof.bound(0.0, proof.rounding()))
+    if max_passes < 1:
+        return Solution(vectors.result, np.full(columns, 2.0), 0, floor), 0
+    # The goal is the residual that certifies tol, or else the best there can be.
+    goal = (tol - floor if tol > floor else floor) * (1 - walk.alpha) / max(walk.alpha, 1e-300)
+    short = graph.size * columns <= SHORT_PASS
+    progress = _Progress(walk.alpha, goal, seldom=short or columns > 1)
+    passes, wanted = 0, 1 if warm else WINDOW if progress.seldom else FIRST_PASSES
+    narrows = columns >= 2 * NARROWING and walk.sink is walk.jump and not short
+
+    vectors.mix(np.empty((2, 0, columns)))
+    while True:
+        opens, room = vectors.count == 0, _room(vectors, max_passes - passes)
+        passes += vectors.run(max(min(wanted, room), 1), -1.0 if progress.stalls else goal)
+        if opens:
+            change, rounding = proof.measure(vectors)
+            stuck = progress.is_stuck(float(change.max()), float(rounding.max()), tol <= floor)
+            last, bounds = (
+                stuck or passes >= max_passes,
+                np.minimum([2.0], proof.bound(change, rounding)),
+            )
+            width = _narrower(bounds, tol) if narrows else columns
+            if last or width < columns or bounds.max() <= tol:
+                answer, final = _probabilities(vectors, bounds, proof)
+                if last or final.max() <= tol:
+                    return Solution(answer, final, passes, floor), 0
+                if narrows and (width := _narrower(final, tol)) < columns:
+                    return Solution(answer, final, passes, floor), width
+
+        best, wanted = progress.look(vectors)
+        if min(wanted, _room(vectors, max_passes - passes)) < 1:
+            restart(vectors, best, goal, graph.directed)
+            if narrows and _narrower(best.expected, NEARLY * goal) < columns:
+                wanted = 1
+
+
+def _narrower(errors: np.ndarray, limit: float) -> int:
+    """The width of a block for the columns whose error is above the limit."""
+    width, left = len(errors), max(int((errors > limit).sum()), 2)
+    while width >= NARROWING * left:
+        width //= NARROWING
+    return width
 
 
 def _room(vectors: Vectors, passes_left: float) -> int:
@@ -108,32 +152,30 @@ def _probabilities(
     """The exact step's result, with no negative entry and a sum of 1, and its bounds."""
     negative, drift = (vectors.sums[0, row].tolist() for row in (NEGATIVE, DRIFT))
     if any(negative) or max(map(abs, drift)) > SLACK:
-        return proof.clip(vectors.answer(), bounds, vectors.walk.pool)
-    return vectors.answer(), bounds
+        return proof.clip(vectors.result, bounds, vectors.walk.pool)
+    return vectors.result, bounds
 
 
 class _Progress:
     """How the slowest walk is doing. This decides when to look and to give up, never the bound."""
 
-    def __init__(self, alpha: float, goal: float, short: bool) -> None:
-        self.short = short
+    def __init__(self, alpha: float, goal: float, seldom: bool) -> None:
+        self.seldom = seldom  # whether to look seldom, because it costs more than a pass
         self._alpha, self._goal, self._least, self.stalls = alpha, goal, math.inf, 0
         # How much a plain pass shrinks the residual, and how much one with extrapolation does.
         self._rate, self._gain = alpha, 0.1
 
-    def is_stuck(self, measured: list[tuple[float, float]], hopeless: bool) -> bool:
-        """Take in an exact step's residuals and rounding. `hopeless` says that no bound will do."""
-        changes, roundings = zip(*measured, strict=True)
-        change = max(changes)
+    def is_stuck(self, change: float, rounding: float, hopeless: bool) -> bool:
+        """Take in an exact step's residual and rounding. `hopeless` says that no bound will do."""
         self.stalls = self.stalls + 1 if change >= self._least else 0
         self._least = min(self._least, change)
-        rounding = change <= max(roundings) or self._alpha ** (WINDOW * self.stalls) < STAGNANT
-        done = (hopeless and change <= self._goal) or (self.stalls >= STALLS and rounding)
-        return done or not math.isfinite(sum(changes))
+        noise = change <= rounding or self._alpha ** (WINDOW * self.stalls) < STAGNANT
+        done = (hopeless and change <= self._goal) or (self.stalls >= STALLS and noise)
+        return done or not math.isfinite(change)
 
     def look(self, vectors: Vectors) -> tuple[Combination, int]:
         """The best combination, and the passes wanted. A GPU goes on while the goal is far."""
-        if self.short:
+        if self.seldom:
             vectors.wait()
         wanted = self._passes_wanted(best := least_squares(vectors)) - vectors.unread
         if wanted < 1 and vectors.unread:
@@ -144,16 +186,16 @@ class _Progress:
     def _passes_wanted(self, best: Combination) -> int:
         """How many more passes are needed before an exact step can meet the goal.
 
-        Where passes are `short` this is a fair guess, and elsewhere a cautious one.
+        Where looks are `seldom` this is a fair guess, and elsewhere a cautious one.
         """
         if self.stalls:  # Forecasts have failed, so windows are filled.
             return WINDOW
-        worst = list(map(max, zip(*best.norms, strict=True)))
-        least = max(map(min, (norms[-1] for norms in best.norms), best.expected))
+        worst = best.norms.max(0).tolist()
+        least = float(np.minimum(best.norms[:, -1], best.expected).max())
         if len(worst) > 1 and least and worst[-2]:
             self._rate = min(worst[-1] / worst[-2], self._alpha)
             self._gain = min((least / worst[0]) ** (1 / (len(worst) - 1)), self._rate)
         if not (excess := least * self._rate / self._goal) > 1:
             return 0
         passes = math.log(min(excess, 1e300), 1 / max(self._gain, 1e-300))
-        return math.ceil(passes) + 1 if self.short else max(int(0.8 * passes), 1)
+        return math.ceil(passes) + 1 if self.seldom else max(int(0.8 * passes), 1)
