@@ -55,6 +55,13 @@ def test_the_commands_in_the_docs(run):
     assert tg.load("novel.tg").num_nodes == 77
 
 
+def test_a_file_in_another_encoding(run, capsys):
+    Path("old.csv").write_bytes("from,to\nŁódź,Kraków\n".encode("cp1250"))
+    assert "Łódź" in run("degrees old.csv --encoding cp1250")
+    assert main(["degrees", "old.csv", "--encoding", "utf-8"]) == 2
+    assert "pass its --encoding" in capsys.readouterr().err
+
+
 def test_pagerank_in_every_format(run):
     ranks = tg.pagerank(tg.read("g.csv"))
     best = [{"node": node, "score": score} for node, score in ranks.top(4)]

@@ -220,7 +220,8 @@ def test_choosing_columns(read):
     assert edges(read("1 2 1082040961\n", weight=2)) == {(1, 2): 1082040961}
     assert edges(read("1 2 7\n", weight=True)) == {(1, 2): 7}
     assert edges(read("from,to\n1,2\n", source="to")) == {(2, 1): 1}
-    assert edges(read("1 2 7\n2 3\n3 4 5 6\n", weight=False)).keys() == {(1, 2), (2, 3), (3, 4)}
+    assert edges(read("1 2 7\n1 3\n3 4 5 6\n", weight=False)).keys() == {(1, 2), (1, 3), (3, 4)}
+    assert edges(read("1 2 0.5\n2 3\n", weight=False)).keys() == {(1, 2), (2, 3)}
     assert read("from,to\n").num_nodes == 0
 
 
@@ -277,9 +278,9 @@ def test_konect(read):
         ("# Nodes: 3 Edges: 3\n1 2\n", ", line 1: the header promises 3 edges, but .* has 1"),
         ("% sym unweighted\n% 2 3 3\n1 2\n", ", line 2: the header promises 2 edges"),
         ("% asym dynamic\n1 2 -1 5\n", ": .* added and removed"),
-        (b"a b\n\xc3\xa9 b\n\xe9 b\n", ", line 3: the byte 0xe9 is not UTF-8"),
+        (b"a b\n\xc3\xa9 b\n\xe9 b\n", ", line 3: the byte 0xe9 is not UTF-8; .* encoding="),
         (b"1 2\n3 4\n\0\0\0\0", ", line 3: there is a zero byte"),
-        ("1 2\n".encode("utf-16")[:-1], ": the utf-16 text is damaged"),
+        ("1 2\n3 4\n".encode("utf-16")[:-1], ", line 2: the byte 0xa is not UTF-16"),
         ("source,target,source\na,b,c\n", ": the columns 0 and 2 are both named"),
         ("a -> b\nb -> c\n", ", line 1: '->' stands between the ids; pass source=0 and target=2"),
         ("(1, 2)\n(2, 3)\n", ": this looks like a list of Python tuples"),

@@ -56,7 +56,7 @@ def _load(options: Namespace, ranks: Ranks) -> inputs.Loaded:
         on_host = Namespace(**vars(options) | {"device": "cpu", "backend": None})
         graph = spread(lambda: inputs.load(on_host).graph, ranks, device)
     else:
-        keys = "directed", "weight", "source", "target", "duplicates"
+        keys = "directed", "weight", "source", "target", "duplicates", "encoding"
         reading = {key: vars(options)[key] for key in keys}
         graph = distributed.read(name, **reading, device=device, timeout=ranks.timeout)
     # The commands that have --distributed use only what both kinds of graph offer.

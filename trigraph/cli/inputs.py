@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 import time
 from argparse import Namespace
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from trigraph.datasets import catalogue
@@ -29,6 +29,7 @@ def load(options: Namespace) -> Loaded:
     engine = Engine.of(device, vars(options).get("backend"))
     columns = options.weight, options.source, options.target
     request = Request(options.directed, *columns, options.duplicates, engine)
+    request = replace(request, encoding=options.encoding)
     path, dataset = Path(name).expanduser(), None
     if name == "-":
         if sys.stdin is None or sys.stdin.isatty():

@@ -22,6 +22,8 @@ _ADVICE = (
     (r"\bweight=(?:None|False)", "--no-weight"),
     (r"\bdirected=False", "--undirected"),
     (r"; raise it or pass None", "; raise it or leave it out"),
+    (r"\bencoding=(?=')", "--encoding "),
+    (r"\bencoding=", "--encoding"),
     (r"\bmax_iter\b=?(?=\d)", "--max-iter "),
     (r"\b(source|target|weight|duplicates|device|backend|tol)=(?=['\"\d])", r"--\1 "),
     (r"\b(source|target|mass|device)=(?= |$)", r"--\1"),

@@ -120,6 +120,7 @@ def _add_reading(parser: argparse.ArgumentParser) -> None:
         "--no-weight", action="store_const", const=False, dest="weight", help="ignore weights"
     )
     group.add_argument("--duplicates", choices=("sum", "max", "min"), help="for repeated edges")
+    group.add_argument("--encoding", metavar="NAME", help="of a text file, such as cp1251")
 
 
 def _add_output(parser: argparse.ArgumentParser) -> None:

@@ -36,6 +36,7 @@ class _Found:
     promised: tuple[int, int]
     weighted: bool
     undirected: set[bool]  # What the file says of its edges.
+    counted: bool  # The file says that repeated lines add up.
     notes: list[str]
 
 
@@ -48,6 +49,7 @@ def read(
     source: str | int | None = None,
     target: str | int | None = None,
     duplicates: str | None = None,
+    encoding: str | None = None,
     device: DeviceLike = None,
     timeout: float = TIMEOUT,
 ) -> ShardedGraph:
@@ -62,6 +64,7 @@ def read(
         with ranks.agreed("read") as same:
             place = own_device(device)
             request = request_of(directed, weight, source, target, duplicates, Engine(str(place)))
+            request = replace(request, encoding=encoding)
             files = _files(os.fspath(path))
             same.update(vars(request), engine=None, device=place.type)
             same["the sizes of the files"] = list(files.values())
@@ -72,6 +75,8 @@ def read(
             _require_whole(found)
             weighted, both_ways = _weighted(found), _both_ways(found, request)
             share = _joined(parts, weighted, not both_ways, place)
+        if duplicates is None and any(each.counted for each in found):
+            duplicates = "sum"
         link = Link(ranks, place)
         unite_labels(link, share)
         shard = partition(link, share, not both_ways, duplicates)
@@ -118,7 +123,9 @@ def _read_share(
             count = len(edges.ids[0])
             said = set(np.unique(False if edges.undirected is None else edges.undirected).tolist())
             weighted = edges.weights is not None
-            found.append(_Found(name, count, edges.promised, weighted, said, asked.notes))
+            found.append(
+                _Found(name, count, edges.promised, weighted, said, edges.counted, asked.notes)
+            )
             parts += [edges] * bool(count)
         start, end = start - size, end - size
     return parts, found

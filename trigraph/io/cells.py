@@ -1,20 +1,19 @@
-"""The kinds of column in a text table.
+"""From the columns of a table, as Arrow holds them, to ids, weights and edge types.
 
-Each converts one field with `one`, which names any fault, and a block's column with `many`, which
-returns None unless it is sure to agree with `one`.
+`pyarrow.array` and `Array.to_numpy` import pandas, so arrays are passed as buffers. A file of
+integers needs nothing from `pyarrow.compute`, which is slow to import too.
 """
 
 from __future__ import annotations
 
 import ast
 import re
-from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from trigraph.io.numbers import INTEGER, to_number
 from trigraph.io.request import quote
@@ -23,136 +22,105 @@ from trigraph.io.request import quote
 EDGE_TYPES = {"directed": False, "undirected": True, "mutual": True}
 
 
-@dataclass(frozen=True)
-class Cells(ABC):
-    position: int
-    role: str
-
-    def arrow_type(self, integers: pa.DataType) -> pa.DataType:
-        """The type to parse in a block of plain numbers."""
-        return integers
-
-    @abstractmethod
-    def one(self, text: str) -> Any: ...
-
-    @abstractmethod
-    def many(self, column: pa.Array) -> Any: ...
-
-    def pack(self, values: list[Any]) -> Any:
-        """What `many` would return, from the results of `one`."""
-        return np.array(values, np.float64)
+class CellError(ValueError):
+    def __init__(self, row: int, cause: str) -> None:
+        super().__init__(cause)
+        self.row = row
 
 
-@dataclass(frozen=True)
-class Ids(Cells):
-    """A NumPy array if they are all integers of 64 bits, and otherwise Arrow text."""
-
-    def one(self, text: str) -> str:
-        if not text:
-            raise ValueError(f"the {self.role} id is empty")
-        return text
-
-    def many(self, column: pa.Array) -> Any:
-        if pa.types.is_integer(column.type):
-            return column.to_numpy()
-        if pc.min(pc.binary_length(column)).as_py() == 0:
-            return None
-        if all_integers(column[:16]) and all_integers(column):
-            for kind in (pa.int32(), pa.int64()):
-                try:
-                    return column.cast(kind).to_numpy()
-                except pa.ArrowInvalid:
-                    continue
-        return column
-
-    def pack(self, values: list[Any]) -> Any:
-        return self.many(pa.array(values, pa.string()))
+def to_numpy(numbers: pa.Array) -> np.ndarray:
+    return numbers.to_tensor().to_numpy()
 
 
-def all_integers(texts: pa.Array) -> bool:
-    return pc.all(pc.match_substring_regex(texts, f"^(?:{INTEGER})$"), min_count=0).as_py()
+def to_arrow(texts: list[str]) -> pa.Array:
+    encoded = list(map(str.encode, texts))
+    offsets = pa.py_buffer(np.cumsum([0, *map(len, encoded)], dtype=np.int32))
+    return pa.StringArray.from_buffers(len(texts), offsets, pa.py_buffer(b"".join(encoded)))
 
 
-@dataclass(frozen=True)
-class Indices(Cells):
+def _each(cells: pa.Array, parse: Callable[[str], Any], dtype: type) -> np.ndarray:
+    """Parse each distinct text once."""
+    encoded, values = cells.cast(pa.large_string()).dictionary_encode(), []
+    codes = to_numpy(encoded.indices)
+    for code, text in enumerate(encoded.dictionary.to_pylist()):
+        try:
+            values.append(parse(text))
+        except ValueError as error:
+            raise CellError(int((codes == code).argmax()), str(error)) from None
+    return np.array(values, dtype)[codes]
+
+
+def ids(role: str, cells: pa.Array) -> np.ndarray | pa.Array:
+    """A NumPy array if they are all integers of 64 bits, and otherwise the text."""
+    if pa.types.is_integer(cells.type):
+        return to_numpy(cells)
+    import pyarrow.compute as pc
+
+    if not (lengths := to_numpy(pc.binary_length(cells))).all():
+        raise CellError(int(lengths.argmin()), f"the {role} id is empty")
+    matches = (pc.match_substring_regex(part, f"^(?:{INTEGER})$") for part in (cells[:16], cells))
+    if not any(each.false_count for each in matches):
+        for kind in (pa.int32(), pa.int64()):
+            with suppress(pa.ArrowInvalid):
+                return to_numpy(cells.cast(kind))
+    return cells
+
+
+def indices(role: str, size: int, cells: pa.Array) -> np.ndarray:
     """A matrix's rows or columns, counted from 1 in the file and from 0 here."""
 
-    size: int
+    def parse(text: str) -> int:
+        if not re.fullmatch(r"\+?[0-9]{1,20}", text) or not 1 <= int(text) <= size:
+            raise ValueError(f"the {role} {quote(text)} is no integer from 1 to {size}")
+        return int(text)
 
-    def one(self, text: str) -> int:
-        if not re.fullmatch(r"\+?[0-9]{1,20}", text) or not 1 <= int(text) <= self.size:
-            raise ValueError(f"the {self.role} {quote(text)} is no integer from 1 to {self.size}")
-        return int(text) - 1
-
-    def many(self, column: pa.Array) -> Any:
-        indices = Ids(self.position, self.role).many(column)
-        if not isinstance(indices, np.ndarray) or indices.min() < 1 or indices.max() > self.size:
-            return None
-        return (indices - 1).astype(np.int32, copy=False)
-
-    def pack(self, values: list[Any]) -> Any:
-        return np.array(values, np.int32)
+    numbers = ids(role, cells)
+    if not isinstance(numbers, np.ndarray) or numbers.min() < 1 or numbers.max() > size:
+        numbers = _each(cells, parse, np.int32)
+    return (numbers - 1).astype(np.int32, copy=False)
 
 
-@dataclass(frozen=True)
-class Weights(Cells):
-    decimal: str | None = None
-
-    def arrow_type(self, integers: pa.DataType) -> pa.DataType:
-        return pa.string() if self.decimal == "," else pa.float64()
-
-    def one(self, text: str) -> float:
-        try:
-            return to_number(text, self.decimal)
-        except ValueError as error:
-            cause = f"{quote(text)} {error}" if text else "is empty"
-            raise ValueError(
-                f"the {self.role} {cause} (weight=False ignores the weights)"
-            ) from None
-
-    def many(self, column: pa.Array) -> Any:
-        if self.decimal == ",":
-            if pc.any(pc.match_substring(column, ".")).as_py():
-                return None
-            column = pc.replace_substring(column, ",", ".")
-        try:
-            weights = column.cast(pa.float64()).to_numpy()
-        except pa.ArrowInvalid:
-            return None
-        return weights if np.isfinite(weights).all() else None
+def _weight(role: str, decimal: str | None, text: str) -> float:
+    try:
+        return to_number(text, decimal)
+    except ValueError as error:
+        cause = f"{quote(text)} {error}" if text else "is empty"
+        raise ValueError(f"the {role} {cause} (weight=False ignores the weights)") from None
 
 
-@dataclass(frozen=True)
-class Attributes(Cells):
-    """The dicts that `networkx.write_edgelist` writes. `role` is the key of the weight."""
+def weights(role: str, decimal: str | None, cells: pa.Array) -> np.ndarray:
+    plain = cells
+    if decimal == ",":
+        import pyarrow.compute as pc
 
-    def one(self, text: str) -> float:
-        if text == "{}":
-            return 1.0
+        # Here a point may mark thousands, so Arrow must not accept one.
+        plain = pc.replace_substring(pc.replace_substring(cells, ".", "?"), ",", ".")
+    with suppress(pa.ArrowInvalid):
+        numbers = to_numpy(plain if plain.type == pa.float64() else plain.cast(pa.float64()))
+        if np.isfinite(numbers).all():
+            return numbers
+    return _each(cells, lambda text: _weight(role, decimal, text), np.float64)
+
+
+def attribute(name: str, cells: pa.Array) -> np.ndarray:
+    """One value of each dict that `networkx.write_edgelist` wrote, or NaN where it has none."""
+
+    def parse(text: str) -> float:
         # NumPy's scalars print as calls, which are no literals.
         literal = re.sub(r"\bnp\.\w+\(([^()]*)\)", r"\1", text)
         try:
-            weight = ast.literal_eval(literal).get(self.role, 1)
+            value = ast.literal_eval(literal).get(name, ...)
         except (ValueError, TypeError, SyntaxError, AttributeError, RecursionError, MemoryError):
             raise ValueError(f"{quote(text)} is no dict of plain values") from None
-        return Weights(self.position, "weight").one(str(weight))
+        return np.nan if value is ... else _weight("weight", None, str(value))
 
-    def many(self, column: pa.Array) -> Any:
-        return None
+    return _each(cells, parse, np.float64)
 
 
-@dataclass(frozen=True)
-class EdgeTypes(Cells):
-    """Whether each edge is undirected."""
-
-    def one(self, text: str) -> bool:
+def undirected(cells: pa.Array) -> np.ndarray:
+    def parse(text: str) -> bool:
         if text.lower() not in EDGE_TYPES:
             raise ValueError(f"the type {quote(text)} is neither Directed nor Undirected")
         return EDGE_TYPES[text.lower()]
 
-    def many(self, column: pa.Array) -> Any:
-        found = pc.index_in(pc.ascii_lower(column.cast(pa.string())), pa.array(list(EDGE_TYPES)))
-        return None if found.null_count else np.array([*EDGE_TYPES.values()])[found.to_numpy()]
-
-    def pack(self, values: list[Any]) -> Any:
-        return np.array(values, bool)
+    return _each(cells, parse, bool)

@@ -3,26 +3,33 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from trigraph.io.cells import EDGE_TYPES
-from trigraph.io.numbers import is_number, look_like_times, to_number
+from trigraph.io.numbers import is_number, look_like_times
 from trigraph.io.request import Request
 
-# Names for the two ends, the surest first. The last kind could as well be the names of nodes.
+SAMPLE_ROWS = 300
+_MANY_ROWS = 250  # A sample of this many, below its title and header, may not be the whole table.
+
+# Names for the two ends, the surest first. From the third on, they could be the names of nodes.
 _ENDS = (
     ("source|src", "target|tgt|dst|dest|destination"),
     ("from", "to"),
     ("origin|sender|start|u|1", "target|dst|dest|destination|recipient|receiver|end|v|2"),
+    ("column0", "column1"),
+    ("column1", "column2"),
 )
 _AFFIX = "(?:node|vertex|id|name|label)*"
-_WEIGHT = re.compile("(?:edge)?(?:weights?|wt|wgt|w)")
-_COUNTER = re.compile(r"|(?:edge|row)?(?:id|index|key)|row|unnamed\d*|indexlevel\d+")
-_TIME = re.compile(r".*(?:time|timestamp|date|year)|t|ts|unixts|epoch|(?:created|updated)(?:at)?")
+_WEIGHT = "(?:edge)?(?:weights?|wt|wgt|w)"
+_INDEX = r"(?:edge|row)?(?:id|index|key)|row(?:n[or]|number)?|unnamed\d*|(?:index)?level\d+"
+_ID = r".*(?<!pa)(?<!^[ab])ids?\d*|.*identifier"  # Not "paid", "aid" or "bid".
+_TIME = r".*(?:time|timestamp|date|year)|t|ts|unixts|epoch|(?:created|updated)(?:at)?"
 
 
-@dataclass(frozen=True)
-class Roles:
+class Roles(NamedTuple):
     source: int
     target: int
     weight: int | None
@@ -32,6 +39,11 @@ class Roles:
 def _key(name: str) -> str:
     """The letters and digits of a name, without a remark behind it as in "Weight (kg)"."""
     return re.sub(r"(?<=\w)\s*[(\[][^()\[\]]*[)\]]$|[\W_]", "", name).casefold()
+
+
+def is_index(name: str) -> bool:
+    """Whether this is a name for a column that only tells the rows apart."""
+    return not name or bool(re.fullmatch(_INDEX, _key(name)))
 
 
 def known_ends(names: list[str], sure: bool = False) -> tuple[int, int] | None:
@@ -58,79 +70,115 @@ def named(names: list[str], name: str) -> list[int]:
 
 def choose(names: list[str] | None, sample: list[list[str]], request: Request) -> Roles:
     """`sample` has the first values of each column. What is assumed goes into the notes."""
-    table = _Table(names, sample)
+    table, notes = _Table(names or [], sample), request.notes
     source, target = table.find("source", request.source), table.find("target", request.target)
     weight = None if isinstance(request.weight, bool) else table.find("weight", request.weight)
-    if source is None or target is None:
-        known = known_ends(names or []) or ()
-        others = [i for i in table.free({weight, *known}) if not table.is_named(i, _WEIGHT)]
-        ends = [i for i in (*known, *others) if i not in (source, target)]
-        if len(ends) < (source is None) + (target is None):
-            raise ValueError("an edge list needs two columns, for the source and the target")
-        source = ends.pop(0) if source is None else source
-        target = ends.pop(0) if target is None else target
-        if names and not known and request.source is None and request.target is None:
-            request.notes.append(
-                f"took {table.title(source)} as the source and {table.title(target)} as the "
-                "target; pass source= and target= to choose"
-            )
+    known = known_ends(table.names) or ()
+    guessed = not known and source is None and target is None
+    if guessed:
+        refuse_matrix(table.names, sample)
+        notes.extend(table.other_readings(request.weight is None))
+    others = [i for i in table.free({weight, *known}) if not table.is_named(i, _WEIGHT)]
+    ends = [i for i in (*known, *others) if i not in (source, target)]
+    if len(ends) < (source is None) + (target is None):
+        raise ValueError("an edge list needs two columns, for the source and the target")
+    source = ends.pop(0) if source is None else source
+    target = ends.pop(0) if target is None else target
     if len({source, target, weight}) < 3:
         raise ValueError("the source, the target and the weight must be different columns")
+    if names and guessed:
+        notes.append(
+            f"took {table.title(source)} as the source and {table.title(target)} as the target; "
+            "pass source= and target= to choose"
+        )
+    elif names and names[2:] and not names[0] and 0 in (source, target) and table.counts_rows(0):
+        notes.append("column 0 holds row numbers; the columns beside it are counted from 1")
 
     rest = table.free({source, target})
     edge_type = next((i for i in rest if table.holds_edge_types(i)), None)
     if weight is None and request.weight is not False:
         weight = _find_weight(table, [i for i in rest if i != edge_type], request)
-    for position in (source, target, weight):
-        if names and position is not None:
-            table.require_unique(position, request)
+    by_position = [c for c in (request.source, request.target, request.weight) if type(c) is int]
+    for i in (source, target, weight):
+        if (
+            names
+            and i is not None
+            and i not in by_position
+            and (same := named(names, names[i]))[1:]
+        ):
+            raise ValueError(
+                f"the columns {same[0]} and {same[1]} are both named {names[i]!r}; choose one by "
+                "its position"
+            )
     return Roles(source, target, weight, edge_type)
 
 
+def refuse_matrix(names: list[str], sample: list[list[str]]) -> None:
+    """A table whose first or last column repeats the names of the others is no edge list."""
+    for i in (0, len(names) - 1) if len(names) > 2 else ():
+        labels, others = sample[i], names[:i] + names[i + 1 :]
+        cells = [text for column in sample[:i] + sample[i + 1 :] for text in column[:8]]
+        if (
+            len(labels) == len(set(labels) & set(others)) >= min(len(others), _MANY_ROWS)
+            and 2 * sum(is_number(text) or not text for text in cells) > len(cells)
+            and not is_number(names[i])
+            and others not in (["0", "1"], ["0", "1", "2"])  # pandas heads edges so too.
+        ):
+            raise ValueError(
+                "this is an adjacency matrix with labels, not a list of edges; load it with pandas "
+                "and pass networkx.from_pandas_adjacency(frame, networkx.DiGraph) to Graph()"
+            )
+
+
 def _find_weight(table: _Table, rest: list[int], request: Request) -> int | None:
-    keys = {i: _key(table.names[i]) for i in range(len(table.names))} if table.names else {}
-    said = [i for i in rest if keys.get(i) == "weight"]
-    said.sort(key=lambda i: len((table.names or [])[i]))  # "weight" before "weight (old)"
+    said = [i for i in rest if table.is_named(i, "weight")]
+    said.sort(key=lambda i: len(table.names[i]))  # "weight" before "weight (old)"
     if said := said or [i for i in rest if table.is_named(i, _WEIGHT)]:
         return said[0]
+    ids = [i for i in rest if table.is_named(i, _ID) or (i == 0 and table.counts_rows(0))]
+    third = next((i for i in rest if i not in ids), None)
     if request.weight is True:
-        if not rest:
-            raise ValueError("weights were asked for, but there is no third column")
-        return rest[0]
-    if not rest or not (values := table.sample[third := rest[0]]):
-        return None
-    numbers = list(filter(is_number, values))
-    argument = repr(table.names[third]) if table.names else third
-    # A stray word among numbers is a fault, unless a header says that the column is something else.
-    if len(numbers) < (len(values) if table.names else len(values) / 2):
-        if not numbers and table.names:
-            return None
-        verdict = "does not hold only numbers"
-    elif table.is_named(third, _TIME) or _are_times(numbers):
-        verdict = "looks like timestamps"
-    else:
-        request.notes.append(
-            f"took {table.title(third)} as the weights; pass weight=False to ignore it, or "
-            f"weight={argument} to confirm"
-        )
+        if third is None:
+            raise ValueError("weights were asked for, but there is no third column, ids aside")
         return third
-    request.notes.append(
-        f"ignored {table.title(third)}, which {verdict}; pass weight={argument} to take it as "
-        "the weights, or weight=False to confirm"
-    )
+    unused = [i for i in rest if table.is_numeric(i) and not table.holds_times(i)]
+    weight = None
+    # Behind ids, the first of several numeric columns is no likelier than the others.
+    if third is not None and (third == rest[0] or set(unused) - set(ids) == {third}):
+        weight = _guess_weight(table, third, request.notes)
+    if unused := [i for i in unused if i != weight]:
+        shown = ", ".join(map(table.argument, unused[:19] + unused[19:][-1:]))
+        request.notes.append(
+            f"left the numbers in the column{'s' * (len(unused) > 1)} {shown} unused; pass "
+            "weight= to choose the weights, or weight=False for none"
+        )
+    return weight
+
+
+def _guess_weight(table: _Table, third: int, notes: list[str]) -> int | None:
+    title, argument = table.title(third), table.argument(third)
+    advice = f"pass weight={argument} to take it as the weights, or weight=False to confirm"
+    if not table.sample[third]:
+        return None
+    if table.is_numeric(third) and table.holds_times(third):
+        notes.append(f"ignored {title}, which looks like timestamps; {advice}")
+    elif table.is_numeric(third):
+        advice = f"pass weight=False to ignore it, or weight={argument} to confirm"
+        notes.append(f"took {title} as the weights; {advice}")
+        return third
+    elif any(map(is_number, table.sample[third])):
+        notes.append(f"ignored {title}, which does not hold only numbers; {advice}")
+    elif not table.names:
+        notes.append(
+            f"ignored {title}, which holds words; pass weight=False to confirm, or "
+            f"target={argument} if they are the targets. A name with blanks may need quotes"
+        )
     return None
-
-
-def _are_times(texts: list[str]) -> bool:
-    try:
-        return look_like_times([to_number(text, ".") for text in texts])
-    except ValueError:
-        return False
 
 
 @dataclass(frozen=True)
 class _Table:
-    names: list[str] | None
+    names: list[str]  # Empty without a header.
     sample: list[list[str]]
 
     def title(self, position: int) -> str:
@@ -138,19 +186,33 @@ class _Table:
             return f"the column {self.names[position]!r}"
         return "the third column" if position == 2 else f"column {position} (counted from 0)"
 
-    def is_named(self, position: int, pattern: re.Pattern[str]) -> bool:
-        return self.names is not None and bool(pattern.fullmatch(_key(self.names[position])))
+    def argument(self, position: int) -> str:
+        return repr(self.names[position] if self.names else position)
+
+    def is_named(self, position: int, pattern: str) -> bool:
+        return bool(self.names and re.fullmatch(pattern, _key(self.names[position])))
+
+    def is_numeric(self, position: int) -> bool:
+        """A stray word among numbers is a fault, unless a header says that it is another column."""
+        values = self.sample[position]
+        return sum(map(is_number, values)) >= (len(values) if self.names else len(values) / 2) > 0
+
+    def holds_times(self, position: int) -> bool:
+        return self.is_named(position, _TIME) or look_like_times(self.sample[position])
 
     def holds_edge_types(self, position: int) -> bool:
-        values = [value.lower() for value in self.sample[position]]
-        is_type = self.names is not None and _key(self.names[position]) == "type"
-        return is_type and 2 * sum(value in EDGE_TYPES for value in values) >= len(values) > 0
+        known = [value.lower() in EDGE_TYPES for value in self.sample[position]]
+        return self.is_named(position, "type") and 2 * sum(known) >= len(known) > 0
+
+    def counts_rows(self, position: int) -> bool:
+        values = self.sample[position]
+        return any(values == [str(i + first) for i in range(len(values))] for first in (0, 1))
 
     def free(self, taken: set[int | None]) -> list[int]:
-        """The other columns, but for row numbers and empty ones where enough remain."""
+        """The other columns, but for an index and empty ones where enough remain."""
         columns = range(len(self.sample))
         if self.names:
-            useful = [i for i in columns if not self.is_named(i, _COUNTER)]
+            useful = [i for i in columns if _key(self.names[i]) and not is_index(self.names[i])]
         else:
             useful = [i for i in columns if any(self.sample[i])]
         return [i for i in (useful if len(useful) >= 2 else columns) if i not in taken]
@@ -168,14 +230,15 @@ class _Table:
             raise ValueError(f"{role}={column} is no column; they are numbered from 0 to {last}")
         return column
 
-    def require_unique(self, position: int, request: Request) -> None:
-        assert self.names is not None
-        by_position = [
-            c for c in (request.source, request.target, request.weight) if type(c) is int
-        ]
-        same = named(self.names, self.names[position])
-        if position not in by_position and len(same) > 1:
-            raise ValueError(
-                f"the columns {same[0]} and {same[1]} are both named {self.names[position]!r}; "
-                "choose one by its position"
+    def other_readings(self, guess_weight: bool) -> Iterator[str]:
+        """Notes for a table whose names do not say that it lists edges."""
+        free, rows = self.free(set()), len(self.sample[0]) if self.sample else 0
+        square = min(rows, _MANY_ROWS) == min(len(free), _MANY_ROWS) > (1 if self.names else 3)
+        labelled = free[2:] and free[0] == 1 and self.names and not self.is_numeric(0)
+        if (square or labelled) and all(map(self.is_numeric, free)):
+            yield (
+                "took each row as an edge, but the numbers may be an adjacency matrix; if so, load "
+                "it with NumPy and pass it to Graph()"
             )
+        elif free[2:] and rows > 2 and self.counts_rows(0) and not self.names and guess_weight:
+            yield "column 0 may be row numbers; if so, pass source=1 and target=2"

@@ -4,41 +4,41 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
-from itertools import chain
+from dataclasses import replace
+from functools import partial
+from itertools import chain, zip_longest
+from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from trigraph.adjacency import Adjacency
-from trigraph.io import table
-from trigraph.io.cells import Attributes, Cells, EdgeTypes, Ids, Weights
-from trigraph.io.columns import choose
-from trigraph.io.doubts import doubts, refuse_other_layouts
+from trigraph.io import cells, table
+from trigraph.io.columns import choose, refuse_matrix
 from trigraph.io.edges import Edges, build
-from trigraph.io.fields import Row
+from trigraph.io.fields import BLANKS, filled, is_dict, line_ends
 from trigraph.io.limits import check_claimed_nodes
-from trigraph.io.numbers import decimal_mark, doubtful, to_number
-from trigraph.io.request import LineError, Request
-from trigraph.io.sniffing import Shape, sniff
-from trigraph.io.text import Block, count_lines
+from trigraph.io.numbers import ambiguous_point, decimal_mark, is_integer, is_number, to_number
+from trigraph.io.request import LineError, Request, quote
+from trigraph.io.sniffing import Sample, sniff
+from trigraph.io.sources import Source
+from trigraph.io.table import Column, Layout, Parsed
+from trigraph.io.text import Block, after
 
-_KONECT = re.compile(r"%\s*(sym|asym|bip)[\s,;]+(\w+)[\s,;]*")
-_KONECT_COUNTS = re.compile(r"%\s*(?P<edges>\d{1,20})(?:[\s,;]+(?P<nodes>\d{1,20})){1,2}[\s,;]*")
-_SNAP_COUNTS = re.compile(r"#\s*Nodes:\s*(?P<nodes>\d{1,20})\s+Edges:\s*(?P<edges>\d{1,20})[\s,;]*")
-
-
-@dataclass(frozen=True)
-class _Claims:
-    """What the comments at the top say. SNAP's say "Directed" of any graph, which is ignored."""
-
-    structure: str | None = None
-    weights: str | None = None
-    edges: int = 0
-    line: int = 0  # Where `edges` stands.
+_END = r"[ \t,;]*+(?![^\r\n])"
+_KONECT = re.compile(rf"%[ \t]*(sym|asym|bip)[ \t,;]+(\w+){_END}")
+_KONECT_COUNTS = re.compile(rf"%[ \t]*(?P<m>\d{{1,20}})(?:[ \t,;]+(?P<n>\d{{1,20}})){{1,2}}{_END}")
+_SNAP_COUNTS = re.compile(rf"#\s*Nodes:\s*(?P<n>\d{{1,20}})\s+Edges:\s*(?P<m>\d{{1,20}}){_END}")
+_ARROWS = {"->", "-->", "--", "<->", "\u2192"}
+_SIF_TYPES = {"pp", "pd", "pr", "rc", "cr", "gl", "pm", "mp"}  # Cytoscape's kinds of interaction.
 
 
-def read_edge_list(first: Block, rest: Iterator[Block], request: Request) -> Adjacency:
-    edges = parse_edge_list(first, request, lambda top, how: table.parse(chain([top], rest), how))
+def read_edge_list(
+    source: Source, first: Block, rest: Iterator[Block], request: Request
+) -> Adjacency:
+    edges = parse_edge_list(
+        source, first, request, lambda top, layout: table.parse(chain([top], rest), layout)
+    )
     require_promised(edges.promised, len(edges.ids[0]))
     return build(edges, request)
 
@@ -54,97 +54,184 @@ def require_promised(promised: tuple[int, int], found: int) -> None:
 
 
 def parse_edge_list(
-    first: Block, request: Request, parse: Callable[[Block, table.Layout], table.Parsed]
+    source: Source, first: Block, request: Request, parse: Callable[[Block, Layout], Parsed]
 ) -> Edges:
     """`first` tells the layout. `parse` gets what is left of it below the header."""
     text = first.data.decode()
     asked = (request.source, request.target, request.weight)
-    shape = sniff(text, [column for column in asked if isinstance(column, str)])
-    request.notes.extend(shape.notes)
-    claims = _claims(shape.comments)
-    if shape.header is None and claims.structure is None and asked[:2] == (None, None):
-        refuse_other_layouts(shape)
-    layout = _layout(shape, claims, request)
-    if shape.above is not None:
-        skipped = len(text[: shape.above.end].encode())
-        first = first._replace(
-            data=first.data[skipped:], line=1 + count_lines(first.data[:skipped])
-        )
-    parsed = parse(first, layout)
+    sample = sniff(text, first.line, [column for column in asked if isinstance(column, str)])
+    request.notes.extend(sample.notes)
+    edges = Edges([], parsed=True)
+    # SNAP's comments say "Directed" of any graph, which is ignored.
+    konect = _KONECT.search(sample.comments)
+    if counts := (_KONECT_COUNTS if konect else _SNAP_COUNTS).search(sample.comments):
+        edges.promised = int(counts["m"]), first.line + line_ends(text, 0, counts.start())
+        check_claimed_nodes(int(counts["n"]), edges.promised[1])
+    if konect:
+        edges.bipartite, edges.undirected = konect[1] == "bip", konect[1] != "asym"
+        has_repeats = konect[2] == "positive" or konect[2].startswith("multi")
+        edges.counted = has_repeats and request.weight is not False
+    elif sample.header is None and asked[:2] == (None, None):
+        _refuse_other_formats(sample, source.suffix, request)
+    layout = _layout(sample, konect and konect[2], request)
+    parsed = parse(after(first, text, sample.body), layout)
 
-    ends = parsed.columns[:2]
-    is_text = any(pile.has_text for pile in ends)  # One text id makes all of them text.
-    edges = Edges(
-        [pile.take_text() if is_text else pile.take_numbers(np.int32) for pile in ends],
-        parsed=True,
-        promised=(claims.edges, claims.line),
-    )
-    edges.bipartite = claims.structure == "bip"
-    edges.undirected = claims.structure in ("sym", "bip")
-    for cells, pile in zip(layout.columns[2:], parsed.columns[2:], strict=True):
-        if isinstance(cells, EdgeTypes):
-            edges.undirected = pile.take_numbers(bool)
-        else:
-            edges.weights = pile.take_numbers(np.float64)
-            if isinstance(cells, Attributes) and not re.search(
-                rf"\b{re.escape(cells.role)}\b", text
-            ):
-                edges.weights = None if (edges.weights == 1).all() else edges.weights
-    request.notes.extend(doubts(shape, parsed, edges.ids, request))
+    found = {column.role: each for column, each in zip(layout.columns, parsed.columns, strict=True)}
+    ids = found["source"], found["target"]
+    is_text = not all(isinstance(each, np.ndarray) for each in ids)  # One text id makes all text.
+    edges.ids = list(map(table.as_text, ids) if is_text else ids)
+    edges.undirected = found.get("type", edges.undirected)
+    if "weight" in found:
+        edges.weights = found["weight"].astype(np.float64, copy=False)
+    elif "attributes" in found and not np.isnan(found["attributes"]).all():
+        edges.weights = np.nan_to_num(found["attributes"], nan=1.0)
+    request.notes.extend(_warnings(sample, parsed, edges.ids if is_text else None))
     return edges
 
 
-def _claims(comments: list[Row]) -> _Claims:
-    claims = _Claims()
-    for row in comments:
-        comment = row.comment or ""
-        if match := _KONECT.fullmatch(comment):
-            claims = replace(claims, structure=match[1], weights=match[2])
-        elif match := (_KONECT_COUNTS if claims.structure else _SNAP_COUNTS).fullmatch(comment):
-            check_claimed_nodes(int(match["nodes"]), row.line)
-            claims = replace(claims, edges=int(match["edges"]), line=row.line)
-    return claims
+def _columns(rows: list[list[str]], width: int) -> list[list[str]]:
+    return [[row[i] if i < len(row) else "" for row in rows] for i in range(width)]
 
 
-def _layout(shape: Shape, claims: _Claims, request: Request) -> table.Layout:
-    width, separator = shape.width, shape.dialect.separator
-    header = None if shape.header is None else shape.header.fields
-    rows = [row.fields + [""] * (width - len(row.fields)) for row in shape.rows]
-    sample = [[fields[position] for fields in rows] for position in range(width)]
-    has_dicts = width == 3 and bool(rows) and all(t[:1] + t[-1:] == "{}" for t in sample[2])
+def _may_be_adjacency_lists(sample: Sample) -> bool:
+    """Each line starts with another node, and the further fields look as the ids do."""
 
-    asked = request
-    if has_dicts:
-        asked = replace(request, weight=False)
-    elif claims.weights is not None and request.weight is None:
-        if claims.weights == "dynamic":
-            raise ValueError(
-                "this KONECT file is a log of edges added and removed; pass weight=False to read "
-                "every edge that it mentions"
-            )
-        asked = replace(request, weight=claims.weights != "unweighted" and width > 2)
-    roles = choose(header and header[:width], sample, asked)
+    def kinds(part: slice) -> set[tuple[bool, bool]]:
+        texts = (text for row in sample.rows for text in row.fields[part] if text)
+        return {(is_number(text), bool(is_integer(text))) for text in texts}
 
-    columns: list[Cells] = [Ids(roles.source, "source"), Ids(roles.target, "target")]
+    distinct = len({row.fields[0] for row in sample.rows}) == len(sample.rows)
+    return distinct and kinds(slice(2, None)) <= kinds(slice(2))
+
+
+def _refuse_other_formats(sample: Sample, suffix: str, request: Request) -> None:
+    """Without a header, these would lose edges or gain nodes."""
+    rows = [row for row in sample.rows if len(row.fields) > 1]
+    if not rows:
+        return
+    line, top, *_ = rows[0]
+    names = [""] * (sample.width - len(top)) + top[: sample.width]
+    refuse_matrix(names, _columns([row.fields for row in rows[1:]], sample.width))
+    middle = {row.fields[1] if row.fields[2:] else "" for row in rows}
+    if middle <= _ARROWS:
+        raise LineError(line, f"{top[1]!r} stands between the ids; pass source=0 and target=2")
+    if (suffix == ".sif" and any(middle)) or (middle <= _SIF_TYPES and not is_number(top[2])):
+        cause = "this is Cytoscape's SIF format, with the kind of interaction between the ids"
+        raise LineError(line, f"{cause}; if each line has one target, pass source=0 and target=2")
+    for row in rows:
+        if is_dict(row.fields[-1]) and len(row.fields) > 3 and sample.dialect.separator == BLANKS:
+            cause = f"{quote(' '.join(row.fields[:-1]))} is not two names, once split on blanks"
+            raise LineError(row.line, f"{cause}; write the file with another delimiter, as a tab")
+    lengths = {filled(row.fields) for row in sample.rows}
+    integers = all(is_integer(text) for row in rows for text in row.fields if text)
+    lists = max(lengths) > 2 and _may_be_adjacency_lists(sample)
+    ids = {text for row in rows for text in row.fields[:2]}
+    further = zip_longest(*(row.fields[2 : filled(row.fields)] for row in rows))
+    recur = lists and all(ids & set(column) for column in further)
+    advice = "networkx.read_adjlist reads those, or pass source=0 and target=1 for one edge a line"
+    if (
+        (len(lengths) > 3 and integers)
+        or (len(lengths) > 2 and recur)
+        or (len(lengths) > 1 and lists and request.weight is False)
+        or any(len(row.fields) == 2 and is_dict(row.fields[1]) for row in rows)
+    ):
+        raise ValueError(f"the lines look like adjacency lists; {advice}")
+    if recur and (max(lengths) > 3 or len(lengths) > 1):
+        request.notes.append(f"the lines may be adjacency lists; {advice}")
+
+
+def _layout(sample: Sample, konect: str | None, request: Request) -> Layout:
+    """`konect` is the kind of weights that a KONECT file declares."""
+    width, separator, header = sample.width, sample.dialect.separator, sample.header
+    values = _columns([row.fields for row in sample.rows], width)
+    has_dicts = width == 3 and bool(sample.rows) and all(map(is_dict, values[2]))
+    weight = False if has_dicts else request.weight
+    if konect == "dynamic" and weight is None:
+        raise ValueError(
+            "this KONECT file is a log of edges added and removed; pass weight=False to read every "
+            "edge that it mentions"
+        )
+    if konect and (weight is None or (weight is True and konect == "positive")):
+        weight = konect != "unweighted" and width > 2
+    roles = choose(header and header[:width], values, replace(request, weight=weight))
+
+    ends = {"source": roles.source, "target": roles.target}
+    columns = [Column(i, role, partial(cells.ids, role)) for role, i in ends.items()]
     if roles.weight is not None:
-        decimal = decimal_mark(sample[roles.weight], separator)
-        columns.append(Weights(roles.weight, "weight", decimal))
-        if (text := doubtful(sample[roles.weight], decimal, separator)) is not None:
+        decimal = decimal_mark(values[roles.weight], separator)
+        kind = pa.string() if decimal == "," else pa.float64()
+        convert = partial(cells.weights, "weight", decimal)
+        columns.append(Column(roles.weight, "weight", convert, kind))
+        if (text := ambiguous_point(values[roles.weight], decimal, separator)) is not None:
             number = to_number(text, decimal)
             request.notes.append(f"read the weight {text!r} as {number:g}; its point is ambiguous")
     elif has_dicts and request.weight is not False:
         name = request.weight if isinstance(request.weight, str) else "weight"
-        if name != "weight" and not any(repr(name) in text for text in sample[2]):
+        if name != "weight" and not any(repr(name) in text for text in values[2]):
             raise ValueError(f"weight={name!r} is no attribute of the first edges")
-        columns.append(Attributes(2, name))
+        columns.append(Column(2, "attributes", partial(cells.attribute, name)))
     if roles.edge_type is not None:
-        columns.append(EdgeTypes(roles.edge_type, "type"))
-    spaced = any(" " in text for row in shape.rows if len(row.fields) > 1 for text in row.fields)
-    return table.Layout(
-        shape.dialect,
-        width,
-        columns,
-        header=header if shape.header and shape.header.comment is None else None,
-        ragged=claims.structure is not None or (request.weight is False and header is None),
-        any_blanks=separator == "\t" and not spaced,
-    )
+        columns.append(Column(roles.edge_type, "type", cells.undirected))
+
+    if konect:  # Unless a late third field would be a weight that is lost.
+        ragged = width > 2 or konect == "unweighted" or request.weight is False
+    else:
+        chosen = (request.source, request.target) != (None, None)
+        ragged = request.weight is False and not header
+        ragged = ragged and (chosen or not _may_be_adjacency_lists(sample))
+    spaced = any(" " in text for row in sample.rows if row.fields[1:] for text in row.fields)
+    repeats = header if sample.body > len(sample.comments) else None  # Not of a comment.
+    repeats = None if all(map(is_number, repeats or [])) else repeats
+    return Layout(sample.dialect, width, columns, repeats, ragged, separator == "\t" and not spaced)
+
+
+def _warnings(sample: Sample, parsed: Parsed, texts: list[Any] | None) -> Iterator[str]:
+    """Signs that the table is meant otherwise. `texts` are the ids, unless they are integers."""
+    irregular, first = parsed.irregular, None if sample.header else next(iter(sample.rows), None)
+    if not (parsed.rows or sample.rows or sample.header):
+        yield "found no edges"
+    if line := irregular.get("short"):
+        yield f"line {line} has fewer fields than the others, but all that an edge needs"
+    if line := irregular.get("multiline"):
+        yield f"line {line} has an id that runs over several lines; is a quote astray?"
+    if texts is None:
+        if first and sample.width == 2 and _starts_with_counts(*parsed.columns):
+            yield (
+                f"took line {first.line} as an edge, but it may be the numbers of nodes and edges; "
+                "if so, put # before it"
+            )
+        return
+
+    def uses(*names: str) -> int:
+        import pyarrow.compute as pc
+
+        return sum(pc.sum(pc.is_in(each, cells.to_arrow([*names]))).as_py() or 0 for each in texts)
+
+    # Among integers words are no edges, but among words they may be.
+    if line := irregular.get("comment"):
+        yield (
+            f"skipped line {line} and any like it as comments, though it may be an edge; put "
+            "quotes around an id that starts with # or %"
+        )
+    if (line := irregular.get("header")) and sample.header and all(map(uses, sample.header[:2])):
+        yield (
+            f"skipped line {line} and any like it as repeats of the header, though it may be an "
+            "edge; if so, rename the columns"
+        )
+    if first and parsed.rows > 1:
+        names = [each[0].as_py() for each in texts]
+        words = sum(map(is_number, first.fields)) == sum(map(is_number, names)) < 2
+        numbered = first.fields == [str(i) for i in range(len(first.fields))]  # As by pandas.
+        if (words or numbered) and uses(*names) == 2:
+            yield (
+                f"took line {first.line} as an edge, but it may be a header; if so, pass "
+                f"source={quote(names[0])} and target={quote(names[1])}"
+            )
+
+
+def _starts_with_counts(sources: np.ndarray, targets: np.ndarray) -> bool:
+    """As "4 3" does above three edges among the nodes 0 to 3, or 1 to 4."""
+    if len(sources) < 4 or targets[0] != len(targets) - 1:
+        return False
+    ids = np.append(sources[1:], targets[1:])
+    return ids.min() in (0, 1) and int(ids.max()) - int(ids.min()) + 1 == sources[0]

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import re
+import unicodedata
 from dataclasses import dataclass, replace
+from itertools import filterfalse, islice, takewhile
 from typing import Any
 
 import numpy as np
@@ -11,11 +14,14 @@ from trigraph.adjacency import Adjacency
 from trigraph.convert.assemble import assemble
 from trigraph.convert.direction import redirect
 from trigraph.convert.ids import as_column, relabel
-from trigraph.io.request import Request
-from trigraph.io.text_ids import as_integers, note_strays, note_twins
+from trigraph.io.numbers import is_grouped, is_integer
+from trigraph.io.request import Request, quote
 from trigraph.kernels import arrays
 from trigraph.kernels.arrays import Array
 from trigraph.labels import Labels, ObjectLabels
+
+# How pandas, `numpy.savetxt`, R and Excel write a whole number that they hold as a float.
+_WHOLE_FLOAT = re.compile(r"-?(?:(?:0|[1-9][0-9]*)\.0+|[0-9](?:\.[0-9]+)?[eE]\+[0-9]{2})")
 
 
 @dataclass
@@ -28,9 +34,12 @@ class Edges:
     bipartite: bool = False  # The two columns number their nodes separately.
     parsed: bool = False  # The ids were parsed from text, so they are ours and had no types.
     promised: tuple[int, int] = 0, 0  # How many edges the header says there are, and on which line.
+    counted: bool = False  # The file says that repeated lines are parallel edges, which add up.
 
 
 def build(edges: Edges, request: Request) -> Adjacency:
+    counts = edges.counted and request.duplicates is None
+    request = replace(request, duplicates="sum") if counts else request
     said = edges.undirected
     if isinstance(said, np.ndarray) and (not said.any() or said.all()):
         said = bool(said.any())
@@ -49,6 +58,8 @@ def build(edges: Edges, request: Request) -> Adjacency:
     graph = assemble(
         labels, sources, targets, weights, directed=directed, duplicates=request.duplicates
     )
+    if counts and weights is None:
+        graph = replace(graph, weighted=graph.csr.values is not None)
     if isinstance(request.weight, str):
         graph = replace(graph, weight_name=request.weight)
     return redirect(graph, request.directed, request.duplicates)
@@ -79,9 +90,51 @@ def _rows(edges: Edges, device: str, request: Request) -> tuple[Labels, Array, A
         return ObjectLabels(nodes), sources, targets + len(left)
     labels, (sources, targets) = relabel(ids, device, overwrite=edges.parsed)
     if edges.parsed and isinstance(labels, ObjectLabels):
-        if (integers := as_integers(labels.tolist(), request.notes)) is not None:
+        if (integers := _as_integers(labels.tolist(), request.notes)) is not None:
             labels, (rows,) = relabel([as_column(integers, "ids")], device)
             return labels, rows[sources], rows[targets]
-        note_strays(labels, request.notes)
-        note_twins(labels, request.notes)
+        _check_text_ids(labels, request.notes)
     return labels, sources, targets
+
+
+def _integer(text: str) -> int | None:
+    if is_integer(text):
+        return int(text)
+    if _WHOLE_FLOAT.fullmatch(text) and abs(number := float(text)) < 2**53 and number % 1 == 0:
+        return int(number)
+    # Ids such as "1.250" are as likely to be codes.
+    return int(re.sub("[^-0-9]", "", text)) if is_grouped(text) and "." not in text else None
+
+
+def _as_integers(ids: list[str], notes: list[str]) -> list[int | None] | None:
+    """Ids come this far as text if they exceed 64 bits, or are written as floats or in groups."""
+    integers = list(takewhile(lambda number: number is not None, map(_integer, ids)))
+    if len(set(integers)) < len(ids):  # Two ids that are written differently never become one.
+        return None
+    if any(text.endswith(".000") for text in ids) and any(map(is_integer, ids)):
+        return None  # Beside "999", "1.000" may be a thousand.
+    if example := next(filterfalse(is_integer, ids), None):
+        notes.append(f"took ids such as {quote(example)} as integers")
+    return integers
+
+
+def _check_text_ids(labels: ObjectLabels, notes: list[str]) -> None:
+    """Point out a "NaN" among integers, and ids that a reader would take for one, as 1 and 1.0."""
+    allowed = max(len(labels) // 10, len(labels) > 5)
+    words = list(islice(filterfalse(is_integer, labels), allowed + 1))
+    if 0 < len(words) <= allowed:
+        notes.append(
+            f"kept all ids as text because of {quote(words[0])}, though "
+            f"{len(labels) - len(words):,} of {len(labels):,} are integers"
+        )
+    elif words and all(is_integer(text) or is_grouped(text) for text in labels):
+        notes.append(f"kept all ids as text, though {quote(words[0])} may be an integer in groups")
+    for text in labels:
+        if text.isascii() and text.isalnum():
+            continue
+        number = _integer(text) if text[-1:].isdigit() else None
+        plain = unicodedata.normalize("NFKC", text) if number is None else str(number)
+        if text != (plain := " ".join(plain.split())) in labels:
+            shown = f"{text[:60]!a} and {plain[:60]!a}"
+            notes.append(f"kept the ids {shown} apart, though they look alike")
+            return

@@ -11,19 +11,24 @@ INTEGER = "0|-?[1-9][0-9]{0,99}"
 is_integer = re.compile(INTEGER).fullmatch
 
 _SPACES = " '\u2019\xa0\u202f"
+# An integer with thousands separators, as a spreadsheet may format an id.
+is_grouped = re.compile(rf"-?[1-9][0-9]{{0,2}}(?:[.,{_SPACES}][0-9]{{3}}){{1,9}}").fullmatch
 # "1,234" and "1.234" are a thousand times apart, depending on who wrote them.
 _AMBIGUOUS = re.compile(r"[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}")
 
 
 def _pattern(point: str, groups: str) -> re.Pattern[str]:
     whole = rf"[0-9]+|[1-9][0-9]{{0,2}}(?:[{groups}][0-9]{{3}})+"
-    return re.compile(rf"[-+]?(?:(?:{whole})(?:[{point}][0-9]*)?|[{point}][0-9]+)(?:[eE][-+]?\d+)?")
+    fraction = rf"(?:{whole})?[{point}][0-9]+|(?:{whole})[{point}]"
+    # Fortran writes a D for the E. Without a sign or a point, as in "3d6", that is no number.
+    exponent = r"[eE][-+]?\d+|[dD][-+]\d+"
+    return re.compile(rf"[-+]?(?:(?:{whole})(?:{exponent})?|(?:{fraction})(?:[dDeE][-+]?\d+)?)")
 
 
 _STYLES = {".": _pattern(".", "," + _SPACES), ",": _pattern(",", "." + _SPACES)}
 _CLEANUP = {
-    ".": str.maketrans("", "", "," + _SPACES),
-    ",": str.maketrans(",", ".", "." + _SPACES),
+    ".": str.maketrans("dD", "ee", "," + _SPACES),
+    ",": str.maketrans(",dD", ".ee", "." + _SPACES),
 }
 
 
@@ -45,7 +50,7 @@ def decimal_mark(sample: Iterable[str], separator: str) -> str | None:
     return seen.pop() if len(seen) == 1 else None
 
 
-def doubtful(sample: list[str], decimal: str | None, separator: str) -> str | None:
+def ambiguous_point(sample: list[str], decimal: str | None, separator: str) -> str | None:
     """A number such as "1.234", where the point may as well mark thousands as decimals.
 
     That is so beside decimal commas or semicolons, and where all others are whole and below 1000.
@@ -72,11 +77,15 @@ def to_number(text: str, decimal: str | None = None) -> float:
     return number
 
 
-def look_like_times(numbers: list[float]) -> bool:
+def look_like_times(texts: list[str]) -> bool:
     """Whether nearly all are Unix times from 1973 to 2128, in s, ms, us or ns, or YYYYMMDD."""
 
     def is_date(number: float) -> bool:
         return 19e6 < number < 21e6 and 1 <= number % 100 <= 31 and 1 <= number // 100 % 100 <= 12
 
+    try:
+        numbers = [to_number(text, ".") for text in texts if is_number(text)]
+    except ValueError:
+        return False
     counts = [sum(1e8 <= n / unit < 5e9 for n in numbers) for unit in (1, 1e3, 1e6, 1e9)]
     return max(*counts, sum(map(is_date, numbers))) >= 0.9 * len(numbers) > 0

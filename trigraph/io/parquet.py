@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from fractions import Fraction
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,14 +14,12 @@ import pyarrow.parquet as pq
 
 from trigraph.adjacency import Adjacency
 from trigraph.convert.ids import as_column
-from trigraph.io.cells import Cells, EdgeTypes, Weights
-from trigraph.io.columns import choose
+from trigraph.io import cells
+from trigraph.io.columns import SAMPLE_ROWS, choose
 from trigraph.io.edges import Edges, build
 from trigraph.io.numbers import decimal_mark
 from trigraph.io.request import Request
 from trigraph.io.sources import Source
-
-_SAMPLE_ROWS = 300
 
 
 def read_parquet(source: Source, request: Request) -> Adjacency:
@@ -44,7 +44,7 @@ def _edges(file: Any, request: Request, start: Fraction, end: Fraction) -> Edges
     groups = range(*middles.searchsorted([int(start * rows), int(end * rows)]))
     first_row = int(sizes[: groups.start].sum()) + 1
     names = file.schema_arrow.names
-    head = next(file.iter_batches(_SAMPLE_ROWS), None)
+    head = next(file.iter_batches(SAMPLE_ROWS), None)
     sample = [[] for _ in names] if head is None else [_texts(column) for column in head.columns]
     roles = choose(names, sample, request)
 
@@ -74,10 +74,10 @@ def _edges(file: Any, request: Request, start: Fraction, end: Fraction) -> Edges
         elif pa.types.is_primitive(values.type) and not pa.types.is_temporal(values.type):
             edges.weights = values.to_numpy().astype(np.float64)
         else:
-            decimal = decimal_mark(sample[roles.weight], "")
-            edges.weights = _parse(values, Weights(roles.weight, "weight", decimal), first_row)
+            convert = partial(cells.weights, "weight", decimal_mark(sample[roles.weight], ""))
+            edges.weights = _convert(values, convert, first_row)
     if roles.edge_type is not None:
-        edges.undirected = _parse(column(roles.edge_type, "type"), EdgeTypes(0, "type"), first_row)
+        edges.undirected = _convert(column(roles.edge_type, "type"), cells.undirected, first_row)
     return edges
 
 
@@ -85,14 +85,9 @@ def _texts(column: Any) -> list[str]:
     return ["" if value is None else str(value) for value in column.to_pylist()]
 
 
-def _parse(column: pa.ChunkedArray, cells: Cells, first_row: int) -> np.ndarray:
-    is_text = len(column) and column.type == pa.string()
-    if is_text and (fast := cells.many(column.combine_chunks())) is not None:
-        return fast
-    values = []
-    for row, text in enumerate(_texts(column), first_row):
-        try:
-            values.append(cells.one(text))
-        except ValueError as error:
-            raise ValueError(f"row {row}: {error}") from None
-    return cells.pack(values)
+def _convert(column: pa.ChunkedArray, convert: Callable[[Any], Any], first_row: int) -> np.ndarray:
+    is_text = column.type in (pa.string(), pa.large_string())
+    try:
+        return convert(column.combine_chunks() if is_text else cells.to_arrow(_texts(column)))
+    except cells.CellError as error:
+        raise ValueError(f"row {first_row + error.row}: {error}") from None

@@ -20,10 +20,10 @@ from trigraph.errors import warn
 from trigraph.graph import Graph, wrap
 from trigraph.io import store
 from trigraph.io.edge_list import read_edge_list
-from trigraph.io.matrix_market import BANNER, read_matrix_market
+from trigraph.io.matrices import BANNER, read_matrix_market, read_npz
 from trigraph.io.request import LineError, Request
 from trigraph.io.sources import Source, is_zip, opened
-from trigraph.io.text import Block, blocks
+from trigraph.io.text import Block, blocks, first_block
 from trigraph.kernels.devices import DeviceLike
 
 _XML_PROLOG = r"\s*(?:(?:<\?.*?\?>|<!--.*?-->|<!DOCTYPE[^>\[]*(?:\[.*?\])?\s*>)\s*)*+"
@@ -42,7 +42,6 @@ _FOREIGN = {
     "a list of Python tuples": r"\s*\[?\((?:-?\d+|'[^']*'), ",
     "a Git LFS pointer": r"version https://git-lfs",
 }
-_HEAD_BLOCKS = 16
 
 PARQUET_MAGIC = b"PAR1\x15"
 EDGE_LIST = "an edge list"
@@ -57,6 +56,7 @@ def read(
     source: str | int | None = None,
     target: str | int | None = None,
     duplicates: str | None = None,
+    encoding: str | None = None,
     device: DeviceLike = None,
 ) -> Graph:
     """Read a graph from a file, which may be compressed.
@@ -74,12 +74,15 @@ def read(
         target: the column where edges end.
         duplicates: "sum", "max" or "min", to combine repeated edges and the two directions of an
             undirected edge.
+        encoding: that of a text file, such as "cp1251" or "shift_jis". UTF-8, UTF-16, UTF-32 and
+            Windows-1252 are recognized without it.
         device: where the graph lives. See `Graph` for the default.
 
     Raises:
         ValueError: the file is broken or ambiguous. The message has the line and the cause.
     """
     request = request_of(directed, weight, source, target, duplicates, Engine.of(device))
+    request = replace(request, encoding=encoding)
     return wrap(read_file(Path(path).expanduser(), os.fspath(path), request), request.engine.pinned)
 
 
@@ -109,7 +112,7 @@ def _column(name: str, value: Any) -> str | int | None:
 
 def read_file(file: Path | IO[bytes], name: str, request: Request) -> Adjacency:
     """Read a path or a stream, and put `name` before any error or warning."""
-    with naming(name), opened(file) as source:
+    with naming(name), opened(file, request.encoding) as source:
         # A source can be read twice, even a pipe's.
         def attempt(engine: Engine) -> tuple[Adjacency, list[str]]:
             asked = replace(request, engine=engine, notes=[*request.notes])
@@ -146,38 +149,24 @@ def _read_source(source: Source, request: Request) -> Adjacency:
 
         return read_parquet(source, request)
     if is_zip(head):
-        from trigraph.io.npz import read_npz
-
         return read_npz(source, request)
     with closing(blocks(source)) as rest:
         return _read_text(source, first_block(rest), rest, request)
 
 
-def first_block(rest: Iterator[Block]) -> Block:
-    """Enough blocks to get past the comments at the top."""
-    first = Block(b"", 1)
-    for _, block in zip(range(_HEAD_BLOCKS), rest, strict=False):
-        first = Block(first.data + block.data, 1, block.file_size)
-        if len(re.findall(rb"(?:^|[\r\n])[ \t]*[^#%\s]", block.data[-4096:])) > 16:
-            break
-    return first
-
-
 def _read_text(source: Source, first: Block, rest: Iterator[Block], request: Request) -> Adjacency:
     kind = text_format(source, first)
     if kind == EDGE_LIST:
-        return read_edge_list(first, rest, request)
+        return read_edge_list(source, first, rest, request)
     if kind in _MARKUP:
         from trigraph.io.markup import read_markup
 
         return read_markup(kind, source, request)
-    return read_matrix_market(first, rest, request)
+    return read_matrix_market(source, first, rest, request)
 
 
 def text_format(source: Source, first: Block) -> str:
-    start = first.data[: 1 << 16].decode(errors="ignore")
-    if not first.data.strip():
-        raise ValueError("the file is empty")
+    start = first.data.lstrip()[: 1 << 16].decode(errors="ignore")
     if BANNER.search(start):
         return "Matrix Market"
     for kind, pattern in _MARKUP.items():

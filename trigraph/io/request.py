@@ -18,6 +18,13 @@ class Request:
     duplicates: str | None
     engine: Engine
     notes: list[str] = field(default_factory=list)
+    encoding: str | None = None
+
+    def __post_init__(self) -> None:
+        try:
+            "a".encode("utf-8" if self.encoding is None else self.encoding)
+        except LookupError:
+            raise ValueError(f"encoding={self.encoding!r} is no known text encoding") from None
 
     def refuse_columns(self, kind: str, named_weights: bool = False) -> None:
         """For the formats that are no tables."""

@@ -6,103 +6,100 @@ import re
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from itertools import islice, takewhile
 
-from trigraph.io.columns import known_ends, named
-from trigraph.io.fields import BLANKS, Dialect, Row, filled, is_hashtag, scan, split
-from trigraph.io.numbers import is_integer, is_number
+from trigraph.io.columns import SAMPLE_ROWS, is_index, known_ends, named
+from trigraph.io.fields import (
+    BLANKS,
+    PADDING,
+    Dialect,
+    Row,
+    filled,
+    is_dict,
+    line_ends,
+    scan,
+    skip,
+    split,
+)
+from trigraph.io.numbers import is_grouped, is_integer, is_number
 from trigraph.io.request import LineError, quote
 
 _SEPARATORS = ("\t", ";", "|", ",", BLANKS)  # Of two that fit equally well, the rarer in ids wins.
 _MARKS = (",", ";", "|")
-_SAMPLE_ROWS = 300
 _TITLE_ROWS = 12
 _RULE = re.compile(r"[-=+:]*(?:--|==)[-=+:]*")  # As drawn below a header.
 
 
 @dataclass
-class Shape:
+class Sample:
     dialect: Dialect
-    comments: list[Row]  # Those above the first row.
-    rows: list[Row]  # A sample of the body.
-    header: Row | None = None
-    above: Row | None = None  # The last line before the body.
-    fault: LineError | None = None  # What cut the sample short.
+    rows: list[Row]  # The first rows of the body.
+    error: LineError | None = None  # What cut them short.
+    comments: str = ""  # The text above the first row.
+    header: list[str] | None = None
+    body: int = 0  # Where the text goes on below the header.
     notes: list[str] = field(default_factory=list)
 
     @property
     def width(self) -> int:
         """The number of columns, without empty ones at the end."""
-        usual = _most_common([len(row.fields) for row in self.rows])
-        width = max((filled(r.fields) for r in self.rows if len(r.fields) == usual), default=0)
+        width = max(map(filled, _usual(self.rows)), default=0)
         if self.header is None:
             return max(width, 2)
-        return max(filled(self.header.fields), min(width, len(self.header.fields)))
+        return max(filled(self.header), min(width, len(self.header)))
 
 
-def sniff(text: str, names: list[str]) -> Shape:
+def sniff(text: str, line: int, names: list[str]) -> Sample:
     """`names` are the columns that the caller asked for, which tell a header from an edge."""
     hint = re.match(r'"?sep=([\t;|,])"?[\t;|,]*(?=[\r\n])', text)  # Excel's way to name it
-    if hint:
-        text = "%" * hint.end() + text[hint.end() :]
-    shapes = [_sample(text, Dialect(each)) for each in ([hint[1]] if hint else _SEPARATORS)]
-    shape = max(shapes, key=lambda shape: _fitness(shape, names))
-    if not any(_has_integer_ids(row) for row in shape.rows):
-        tagged = _sample(text, Dialect(shape.dialect.separator, hashtags=True))
-        if not shape.rows:
-            shapes = [_sample(text, Dialect(each, hashtags=True)) for each in _SEPARATORS]
-            tagged = max(shapes, key=lambda shape: _fitness(shape, names))
-        if any(is_hashtag(row.fields[1]) for row in tagged.rows if len(row.fields) > 1):
-            shape = tagged
-    if shape.fault and not shape.rows:
-        raise shape.fault
-    if not _take_named_header(shape, names) and not _take_commented_header(shape, names):
-        _take_unnamed_header(shape)
-    if shape.header and shape.rows and _is_rule(shape.rows[0]):
-        shape.above = shape.rows.pop(0)
-    if hint and shape.above is None:
-        shape.above = shape.comments[0]
-    return shape
+    start = skip(text, Dialect(BLANKS, hashtags=True), hint.end() if hint else 0)
+    line += line_ends(text, 0, start)
+
+    def best(separators: tuple[str, ...], hashtags: bool) -> Sample:
+        samples = [Sample(Dialect(separator, hashtags), []) for separator in separators]
+        for each in samples:
+            try:
+                each.rows.extend(islice(scan(text, each.dialect, line, start), SAMPLE_ROWS))
+            except LineError as error:
+                each.error = error
+        return max(samples, key=lambda each: _fitness(each, names))
+
+    sample = best((hint[1],) if hint else _SEPARATORS, hashtags=False)
+    if not any(map(_has_integer_ids, sample.rows)):
+        tagged = best((sample.dialect.separator,) if sample.rows else _SEPARATORS, hashtags=True)
+        if any(re.match(r"#[^\W_]", text) for row in tagged.rows for text in row.fields[1:2]):
+            sample = tagged
+    if sample.error and not sample.rows:
+        raise sample.error
+    sample.comments = text[: sample.rows[0].start] if sample.rows else text
+    sample.body = hint.end() if hint else 0
+    if not _take_named_header(sample, text, names) and not _take_commented_header(sample, names):
+        _take_unnamed_header(sample)
+    rule = sample.rows[0].fields if sample.header and sample.rows else None
+    if rule and all(_RULE.fullmatch(text) for text in rule if text):
+        sample.body = sample.rows.pop(0).end
+    return sample
 
 
-def _most_common(counts: list[int]) -> int:
-    return Counter(counts).most_common(1)[0][0] if counts else 0
+def _usual(rows: list[Row]) -> list[list[str]]:
+    """The fields of the rows that have the most common number of them."""
+    counts = Counter(len(row.fields) for row in rows).most_common(1)
+    return [row.fields for row in rows if len(row.fields) == counts[0][0]]
 
 
-def _sample(text: str, dialect: Dialect) -> Shape:
-    shape = Shape(dialect, [], [])
-    try:
-        for row in scan(text, dialect):
-            if row.comment is None:
-                shape.rows.append(row)
-            elif not shape.rows:
-                shape.comments.append(row)
-            if len(shape.rows) == _SAMPLE_ROWS:
-                break
-    except LineError as error:
-        shape.fault = error
-    return shape
-
-
-def _is_rule(row: Row) -> bool:
-    return all(_RULE.fullmatch(text) for text in row.fields if text)
-
-
-def _has_integer_ids(row: Row) -> bool:
-    texts = [text for text in row.fields if text]
-    return len(texts) > 1 and all(map(is_integer, texts[:2]))
+def _has_integer_ids(row: Row, grouped: bool = False) -> bool:
+    ids = [text for text in row.fields if text][:2]
+    return len(ids) > 1 and all(is_integer(text) or (grouped and is_grouped(text)) for text in ids)
 
 
 def _is_header(fields: list[str], names: list[str], sure: bool = True) -> bool:
-    if len(fields) < 2:
-        return False
-    return bool(names and all(named(fields, name) for name in names)) or bool(
-        known_ends(fields, sure)
-    )
+    has_names = names and all(named(fields, name) for name in names)
+    return len(fields) > 1 and bool(has_names or known_ends(fields, sure))
 
 
-def _fitness(shape: Shape, names: list[str]) -> tuple[float, ...]:
+def _fitness(sample: Sample, names: list[str]) -> tuple[float, ...]:
     """How well a separator fits, the weightiest evidence first."""
-    rows, separator = shape.rows, shape.dialect.separator
+    rows, separator = sample.rows, sample.dialect.separator
     heads = [i for i, row in enumerate(rows[:_TITLE_ROWS]) if _is_header(row.fields, names)]
     body = rows[heads[0] :] if heads else rows
     split_rows = [row for row in body if len(row.fields) > 1]
@@ -115,16 +112,17 @@ def _fitness(shape: Shape, names: list[str]) -> tuple[float, ...]:
         return 2 * sum(map(test, split_rows)) > len(split_rows)
 
     # With the wrong separator, the right one clings to the ends of fields: "a,<tab>b".
-    frayed = most(lambda row: row.fields[0].endswith(_MARKS) or row.fields[1].startswith(_MARKS))
-    usual = _most_common([len(row.fields) for row in split_rows])
-    regular = sum(len(row.fields) == usual for row in body) / len(body)
+    clean = not most(lambda r: r.fields[0].endswith(_MARKS) or r.fields[1].startswith(_MARKS))
+    integers = most(_has_integer_ids) or all(_has_integer_ids(r, True) for r in body[1:] or body)
+    typical = integers or most(lambda row: bool(is_dict(row.fields[-1])))
+    regular = len(_usual(split_rows)) / len(body)
     if separator == BLANKS:  # They split names too, so regularity is no evidence for them.
         regular = 0
     elif (separator == "," and most(_has_only_decimal_commas)) or (
         separator == "\t" and regular < 1 and _are_aligned(body)
     ):
         regular = -1
-    return (bool(heads) and not frayed, most(_has_integer_ids), not frayed, regular)
+    return (bool(heads) and clean, typical, clean, regular)
 
 
 def _are_aligned(rows: list[Row]) -> bool:
@@ -137,8 +135,7 @@ def _has_only_decimal_commas(row: Row) -> bool:
     """As "a b 0,5" has."""
     words = split(",".join(row.fields).replace('"', ""), BLANKS)
     with_comma = [text for text in words[2:] if "," in text]
-    plain_ids = "," not in "".join(words[:2])
-    return plain_ids and bool(with_comma) and all(map(is_number, with_comma))
+    return "," not in "".join(words[:2]) and bool(with_comma) and all(map(is_number, with_comma))
 
 
 def _recurs(row: Row, rest: list[Row]) -> bool:
@@ -147,22 +144,24 @@ def _recurs(row: Row, rest: list[Row]) -> bool:
     return any(text in ids for text in row.fields[:2] if text)
 
 
-def _take_named_header(shape: Shape, names: list[str]) -> bool:
-    rows = shape.rows
-    for index, row in enumerate(rows[:_TITLE_ROWS]):
-        rest = rows[index + 1 :]
+def _take_named_header(sample: Sample, text: str, names: list[str]) -> bool:
+    """One that names the two ends, or leaves room for an index."""
+    for index, row in enumerate(sample.rows[:_TITLE_ROWS]):
+        titles, rest = sample.rows[:index], sample.rows[index + 1 :]
         sure = _is_header(row.fields, names)
-        if not sure and (not _is_header(row.fields, [], sure=False) or _recurs(row, rest)):
+        known = sure or (_is_header(row.fields, [], sure=False) and not _recurs(row, rest))
+        header = ["", *row.fields] if _has_row_names(row, rest, text, known) else row.fields
+        indexed = _has_index(header, [other for other in rest if other.fields != row.fields])
+        edges = [title for title in titles if _could_be_edge(title, row, rest)] if known else []
+        if not known and (not indexed or any(filled(t.fields) >= len(header) - 1 for t in titles)):
             continue
-        edges = [title for title in rows[:index] if _could_be_edge(title, row, rest)]
-        linked = any(_recurs(edge, edges + rest) for edge in edges)
-        if edges and (not sure or len(edges) > 2 or linked):
+        if edges and (not sure or len(edges) > 2 or any(_recurs(e, edges + rest) for e in edges)):
             return False
         if edges:
-            shape.notes.append(f"skipped line {edges[0].line}, above the header, as a title")
-        elif not sure and not any(is_number(text) for other in rest[:1] for text in other.fields):
-            shape.notes.append(f"took line {row.line} as a header")
-        shape.header, shape.above, shape.rows = _with_row_names(row, rest), row, rest
+            sample.notes.append(f"skipped line {edges[0].line}, above the header, as a title")
+        elif not (sure or indexed or any(is_number(t) for r in rest[:1] for t in r.fields)):
+            sample.notes.append(f"took line {row.line} as a header")
+        sample.header, sample.body, sample.rows = header, row.end, rest
         return True
     return False
 
@@ -173,36 +172,50 @@ def _could_be_edge(title: Row, header: Row, body: list[Row]) -> bool:
     return all(is_number(title.fields[i]) for i in _numeric_columns(body) if i < len(title.fields))
 
 
-def _with_row_names(header: Row, body: list[Row]) -> Row:
-    """R numbers its rows in a first column that has no place in the header."""
-    numbered = all(
-        len(row.fields) == len(header.fields) + 1 and row.fields[0] == str(number)
-        for number, row in enumerate(body, 1)
-    )
-    return header._replace(fields=["", *header.fields]) if numbered and len(body) > 2 else header
+def _has_row_names(header: Row, body: list[Row], text: str, known: bool) -> bool:
+    """R starts each row with its name, in quotes or as a number, but has no header for that."""
+    if len(header.fields) < 2 or any(len(r.fields) != len(header.fields) + 1 for r in body):
+        return False
+    if not any(row.fields[-1] for row in body):
+        return False
+    numbered = all(row.fields[0] == str(number) for number, row in enumerate(body, 1))
+    words = not any(is_number(text) for row in body for text in row.fields[1:3])
+    quoted = all(text[row.start] == '"' for row in (header, *body))
+    distinct = len({row.fields[0] for row in body}) == len(body)
+    return (quoted and distinct) or (numbered and (words or (known and len(body) > 2)))
 
 
-def _take_commented_header(shape: Shape, names: list[str]) -> bool:
+def _has_index(header: list[str], body: list[Row]) -> bool:
+    """As pandas, R and Polars write it. Without names, pandas numbers the other columns from 0."""
+    count = len(list(takewhile(is_index, header)))
+    names = header[count : filled(header)]
+    if not (count and names[1:] and body) or any(len(row.fields) <= count for row in body):
+        return False
+    labels = [row.fields[count - 1] for row in body]
+    fits = all(map(is_integer, labels)) or (not header[count - 1] and all(labels))
+    return fits and all(name == str(i) or not is_number(name) for i, name in enumerate(names))
+
+
+def _take_commented_header(sample: Sample, names: list[str]) -> bool:
     """Such as SNAP's "# FromNodeId ToNodeId"."""
-    for row in shape.comments[-1:]:
-        assert row.comment is not None
-        for separator in (shape.dialect.separator, BLANKS, ","):
-            fields = [text.strip('"') for text in split(row.comment.lstrip("#% "), separator)]
-            fits = filled(fields) == shape.width or not shape.rows
-            # Elsewhere than in a header, "from x to y" is a sentence.
-            ends = known_ends(fields)
-            adjacent = ends is None or abs(ends[0] - ends[1]) == 1
-            if fits and adjacent and _is_header(fields, names, sure=False):
-                shape.header, shape.above = row._replace(fields=fields), row
-                return True
+    comments = sample.comments.rstrip(PADDING + ",;|\r\n")
+    last = comments[max(comments.rfind("\n"), comments.rfind("\r")) + 1 :].lstrip(PADDING)
+    for separator in (sample.dialect.separator, BLANKS, ","):
+        fields = [text.strip('"') for text in split(last.lstrip("#% "), separator)]
+        fits = filled(fields) == sample.width or not sample.rows
+        ends = known_ends(fields)  # Elsewhere than in a header, "from x to y" is a sentence.
+        adjacent = ends is None or abs(ends[0] - ends[1]) == 1
+        if fits and adjacent and _is_header(fields, names, sure=False):
+            sample.header, sample.body = fields, len(sample.comments)
+            return True
     return False
 
 
 def _numeric_columns(rows: list[Row]) -> list[int]:
     """The first two columns if both hold only integers, and the others that are mostly numbers."""
-    usual = _most_common([len(row.fields) for row in rows])
-    columns = list(zip(*(row.fields for row in rows if len(row.fields) == usual), strict=True))
-    integers = len(columns) > 1 and all(map(is_integer, columns[0] + columns[1]))
+    columns = list(zip(*_usual(rows), strict=True))
+    ids = [text for column in columns[:2] for text in column]
+    integers = len(columns) > 1 and all(is_integer(text) or is_grouped(text) for text in ids)
     others = [i for i, c in enumerate(columns[2:], 2) if 2 * sum(map(is_number, c)) > len(c)]
     return [0, 1, *others] if integers else others
 
@@ -212,31 +225,28 @@ def _starts_with_numbers(row: Row) -> bool:
     return all(map(is_number, re.findall(r"[^\s,;|]+", " ".join(row.fields))[:2]))
 
 
-def _take_unnamed_header(shape: Shape) -> None:
+def _take_unnamed_header(sample: Sample) -> None:
     """Words above columns of numbers are a title or a header, in whatever language."""
-    rows = shape.rows
+    rows = sample.rows
     start = next((i for i in range(min(len(rows), _TITLE_ROWS)) if _starts_body(rows[i:])), 0)
     top, body = rows[:start], rows[start:]
-    if not top or any(map(_starts_with_numbers, top)):
+    if not top or any(_starts_with_numbers(row) or _recurs(row, body) for row in top):
         return
     alike = [row for row in top if filled(row.fields) == filled(body[0].fields)]
     if len(body) == 1 and filled(body[0].fields) == 2 and alike:  # That is too little evidence.
         return
-    if len(alike) > 1 or any(_recurs(row, body) for row in top):
+    if len(alike) > 1 or any(is_number(text) for row in alike for text in row.fields):
         return
-    if any(is_number(text) for row in alike for text in row.fields):
-        return
-    shape.above, shape.rows = top[-1], body
+    sample.body, sample.rows = top[-1].end, body
     if top[-1] in alike:
-        shape.header = top.pop()
-        shown = quote(shape.dialect.separator.join(shape.header.fields))
-        shape.notes.append(f"took line {shape.header.line}, {shown}, as a header")
+        line, sample.header, *_ = top.pop()
+        shown = quote(sample.dialect.separator.join(sample.header))
+        sample.notes.append(f"took line {line}, {shown}, as a header")
     if top:
         lines = f"lines {top[0].line} to {top[-1].line}" if top[1:] else f"line {top[0].line}"
-        shape.notes.append(f"skipped {lines} as a title")
+        sample.notes.append(f"skipped {lines} as a title")
 
 
 def _starts_body(rows: list[Row]) -> bool:
     first, numeric = rows[0].fields, _numeric_columns(rows)
-    usual = _most_common([len(row.fields) for row in rows])
-    return bool(numeric) and len(first) == usual > 1 and is_number(first[numeric[-1]])
+    return bool(numeric) and len(first) == len(_usual(rows)[0]) and is_number(first[numeric[-1]])

@@ -11,8 +11,8 @@ import tempfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
@@ -45,6 +45,7 @@ class Source:
     open: Opener
     name: str
     path: Path | None = None  # Set if the bytes stand in a file as they are.
+    encoding: str | None = None  # That of its text, if the caller named one.
 
     @property
     def suffix(self) -> str:
@@ -63,20 +64,17 @@ class Source:
 
 
 @contextmanager
-def opened(file: Path | IO[bytes]) -> Iterator[Source]:
+def opened(file: Path | IO[bytes], encoding: str | None = None) -> Iterator[Source]:
     """The graph inside a file. A pipe can be read only once, so it is copied to disk first."""
     if isinstance(file, Path) and file.is_file():
-        yield _unpack(Source(lambda: file.open("rb"), file.name, file))
+        yield replace(_unpack(Source(lambda: file.open("rb"), file.name, file)), encoding=encoding)
         return
     with tempfile.TemporaryDirectory(prefix="trigraph-") as folder:
         copy = Path(folder, "input")
-        with copy.open("wb") as out:
-            if isinstance(file, Path):
-                with file.open("rb") as pipe:
-                    shutil.copyfileobj(pipe, out)
-            else:
-                shutil.copyfileobj(file, out)
-        yield _unpack(Source(lambda: copy.open("rb"), "", copy))
+        stream = file.open("rb") if isinstance(file, Path) else nullcontext(file)
+        with stream as pipe, copy.open("wb") as out:
+            shutil.copyfileobj(pipe, out)
+        yield replace(_unpack(Source(lambda: copy.open("rb"), "", copy)), encoding=encoding)
 
 
 def _unpack(source: Source) -> Source:

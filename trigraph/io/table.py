@@ -1,41 +1,48 @@
 """The body of a text table, block by block on all threads.
 
-Arrow parses a block that is regular. Any other goes line by line through `fields.scan`, which
-forgives more and knows the line of each fault. Both give the same columns.
+Arrow splits a regular block into columns. Any other block is first cleaned line by line, which
+forgives more and knows the line of each fault. The same functions then convert the columns.
 """
 
 from __future__ import annotations
 
 import re
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
-from typing import Any
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from pyarrow import csv
 
-from trigraph.io.cells import Cells, Ids
-from trigraph.io.fields import BLANKS, MARKS, PADDING, Dialect, Row, filled, scan, split
+from trigraph.io.cells import CellError, to_arrow
+from trigraph.io.fields import BLANKS, PADDING, Dialect, Row, filled, line_ends, scan, split
 from trigraph.io.numbers import is_number
-from trigraph.io.piles import Pile
 from trigraph.io.request import LineError, quote
 from trigraph.io.text import Block
 from trigraph.kernels.threads import thread_count
 
-_ODD_AMONG_BLANKS = [char.encode() for char in "{" + PADDING.strip(" \t")]
+_ODD_BLANKS = [char.encode() for char in PADDING.strip(" \t")]
 _PLAIN_COMMENT = re.compile(rb"\n[#%][ \t#%][^\r\n]*")
-_COMMENT_STARTS = [(before + mark).encode() for before in "\r\n" + PADDING for mark in MARKS]
+_COMMENT_STARTS = [(before + mark).encode() for before in "\r\n" + PADDING for mark in "#%"]
+_WORD_COMMENT = re.compile(rf"(?<![^\r\n])[{PADDING}]*+([#%][^\W_][^\r\n]*)")
+
+
+class Column(NamedTuple):
+    position: int
+    role: str
+    convert: Callable[[pa.Array], Any]
+    type: pa.DataType | None = None  # What Arrow parses among plain numbers, if not integers.
 
 
 @dataclass(frozen=True)
 class Layout:
     dialect: Dialect
     width: int
-    columns: list[Cells]
+    columns: list[Column]
     header: list[str] | None = None  # A repeat of it, as in joined files, is no edge.
     ragged: bool = False  # Lines may have further numbers, or lack columns that are not read.
     any_blanks: bool = False  # Tabs separate, but no field has a space, so spaces may too.
@@ -43,29 +50,60 @@ class Layout:
 
 @dataclass
 class Parsed:
-    """The columns, and the first line of each kind that deserves a warning."""
-
-    columns: list[Any]  # Arrays for a block, and piles for a file.
+    columns: list[Any]  # NumPy arrays, or Arrow text.
     rows: int = 0
-    short: int | None = None
-    tagged: int | None = None
-    broken: int | None = None
-    repeated: int | None = None
+    # The first line of each kind that may deserve a warning: "short", "comment", "header" and
+    # "multiline".
+    irregular: dict[str, int] = field(default_factory=dict)
+
+
+class _Builder:
+    """A column that grows. Numbers go straight into one array, so Arrow can reuse its memory.
+
+    Fresh memory costs as much time as parsing does, and room that is never written costs nothing.
+    """
+
+    def __init__(self) -> None:
+        self.numbers, self.count = np.empty(0, bool), 0
+        self.texts: list[pa.Array] = []
+
+    def add(self, piece: Any, expected: int) -> None:
+        """`expected` is a guess at the final length."""
+        if self.texts or not isinstance(piece, np.ndarray):
+            self.texts = self.texts or [as_text(self.finish())]
+            self.texts.append(as_text(piece))
+            return
+        end, dtype = self.count + len(piece), np.result_type(self.numbers, piece)
+        if end > len(self.numbers) or dtype != self.numbers.dtype:
+            larger = np.empty(expected if expected >= end else 2 * end, dtype)
+            larger[: self.count] = self.numbers[: self.count]
+            self.numbers = larger
+        self.numbers[self.count : end] = piece
+        self.count = end
+
+    def finish(self) -> Any:
+        if self.texts:
+            return pa.chunked_array(self.texts)
+        return self.numbers[: self.count] if self.count else np.empty(0, np.int32)
+
+
+def as_text(ids: Any) -> Any:
+    """Integers become the text that they were read from."""
+    if isinstance(ids, np.ndarray):
+        kind = pa.from_numpy_dtype(ids.dtype)
+        ids = pa.Array.from_buffers(kind, len(ids), [None, pa.py_buffer(ids)])
+    return ids.cast(pa.large_string())
 
 
 def parse(blocks: Iterable[Block], layout: Layout) -> Parsed:
-    whole, done = Parsed([Pile() for _ in layout.columns]), 0
+    builders, whole, done = [_Builder() for _ in layout.columns], Parsed([]), 0
     for block, part in _parse_ahead(blocks, layout):
         whole.rows += part.rows
+        whole.irregular = part.irregular | whole.irregular
         done += len(block.data)
-        if part.rows:
-            expected = whole.rows * block.file_size * 5 // (4 * done)
-            for pile, piece in zip(whole.columns, part.columns, strict=True):
-                pile.add(piece, expected)
-        whole.short = whole.short or part.short
-        whole.tagged = whole.tagged or part.tagged
-        whole.broken = whole.broken or part.broken
-        whole.repeated = whole.repeated or part.repeated
+        for builder, piece in zip(builders, part.columns, strict=False):
+            builder.add(piece, whole.rows * block.file_size * 5 // (4 * done))
+    whole.columns = [builder.finish() for builder in builders]
     return whole
 
 
@@ -82,55 +120,63 @@ def _parse_ahead(blocks: Iterable[Block], layout: Layout) -> Iterator[tuple[Bloc
 
 
 def _parse_block(block: Block, layout: Layout) -> tuple[Block, Parsed]:
-    return block, at_once(block.data, layout) or line_by_line(block, layout)
+    def convert(cells: list[pa.Array]) -> list[Any]:
+        return [column.convert(each) for column, each in zip(layout.columns, cells, strict=True)]
+
+    with suppress(CellError):  # Only cleaning can tell the line.
+        if cells := _split_regular(block.data, layout):
+            return block, Parsed(convert(cells), len(cells[0]))
+    cells, lines, irregular = _clean(block, layout)
+    try:
+        return block, Parsed(convert(cells) if lines else [], len(lines), irregular)
+    except CellError as error:
+        raise LineError(lines[error.row], str(error)) from None
 
 
-def line_by_line(block: Block, layout: Layout) -> Parsed:
-    values: list[list[Any]] = [[] for _ in layout.columns]
-    parsed = Parsed([])
+def _clean(block: Block, layout: Layout) -> tuple[list[pa.Array], list[int], dict[str, int]]:
+    """The columns as text, the line of each row, and the first irregular line of each kind."""
+    text, lines, irregular = block.data.decode(), [], dict[str, int]()
+    columns: list[tuple[int, list[str]]] = [(column.position, []) for column in layout.columns]
     header = layout.header and layout.header[: filled(layout.header)]
-    readers = [
-        (c.position, c.one, out.append) for c, out in zip(layout.columns, values, strict=True)
-    ]
-    for row in scan(block.data.decode(), layout.dialect, block.line):
+    for row in scan(text, layout.dialect, block.line):
         fields = row.fields
-        if row.comment is not None:
-            if row.comment[1:2].isalnum() and filled(fields) == layout.width:
-                parsed.tagged = parsed.tagged or row.line
-            continue
         if header and fields[0] == header[0] and fields[: filled(fields)] == header:
-            parsed.repeated = parsed.repeated or row.line
+            irregular.setdefault("header", row.line)
             continue
         if len(fields) != layout.width:
             fields = _fit(row, layout)
             if len(fields) < layout.width and not layout.ragged:
-                parsed.short = parsed.short or row.line
-        try:
-            for position, one, append in readers:
-                append(value := one(fields[position]))
-                if type(value) is str and ("\n" in value or "\r" in value):
-                    parsed.broken = parsed.broken or row.line
-        except ValueError as error:
-            raise LineError(row.line, str(error)) from None
-        parsed.rows += 1
-    if parsed.rows:
-        parsed.columns = [c.pack(out) for c, out in zip(layout.columns, values, strict=True)]
-    return parsed
+                irregular.setdefault("short", row.line)
+        for position, cells in columns:
+            cells.append(fields[position])
+        lines.append(row.line)
+    for _, cells in columns[:2] if '"' in text else ():
+        if spanning := [i for i, cell in enumerate(cells) if "\n" in cell or "\r" in cell]:
+            irregular.setdefault("multiline", lines[spanning[0]])
+    for match in _WORD_COMMENT.finditer(text) if "#" in text or "%" in text else ():
+        fields = split(match[1], layout.dialect.separator)
+        if filled(fields) == layout.width and re.match(layout.dialect.comment, match[1]):
+            irregular["comment"] = block.line + line_ends(text, 0, match.start())
+            break
+    return [to_arrow(cells) for _, cells in columns], lines, irregular
 
 
 def _fit(row: Row, layout: Layout) -> list[str]:
     """The fields of a row that has more or fewer than it should."""
-    fields, width = row.fields, layout.width
+    fields, width, separator = row.fields, layout.width, layout.dialect.separator
     surplus = [text for text in fields[width:] if text]
     if len(fields) > width and (not surplus or (layout.ragged and all(map(is_number, surplus)))):
         return fields
-    if surplus and layout.dialect.separator == "\t" and layout.dialect.starts_comment(surplus[0]):
+    if surplus and separator == "\t" and re.match(layout.dialect.comment, surplus[0]):
         return fields
     if layout.any_blanks and len(words := split(" ".join(fields), BLANKS)) == width:
         return words
-    shown = quote(layout.dialect.separator.join(fields))
+    shown = quote(separator.join(fields))
     if surplus:
-        raise LineError(row.line, f"{shown} has {filled(fields)} fields, but {width} are expected")
+        has_words = separator == BLANKS and not all(map(is_number, fields))
+        hint = "; a name with blanks needs quotes around it" if has_words else ""
+        cause = f"{shown} has {filled(fields)} fields, but {width} are expected{hint}"
+        raise LineError(row.line, cause)
     for column in layout.columns:
         if column.position >= len(fields):
             cause = f"{shown} is too short, with {len(fields)} of {width} fields: no {column.role}"
@@ -138,67 +184,55 @@ def _fit(row: Row, layout: Layout) -> list[str]:
     return fields
 
 
-def at_once(data: bytes, layout: Layout) -> Parsed | None:
-    """Parse a block with Arrow, or return None if anything about it is unusual."""
-    separator, quoted = layout.dialect.separator, b'"' in data
+def _split_regular(data: bytes, layout: Layout) -> list[pa.Array] | None:
+    """The columns of a block, or None if anything about it is unusual."""
+    separator, quoted, header = layout.dialect.separator, b'"' in data, layout.header
     if _has_comments(data, layout.dialect):
         data = data if quoted else _PLAIN_COMMENT.sub(b"", b"\n" + data)
         if _has_comments(data, layout.dialect):
             return None
     if separator == BLANKS:
-        squeezed = _single_spaces(data)
-        if (quoted and squeezed != data) or any(
-            odd[:1] in data and odd in data for odd in _ODD_AMONG_BLANKS
-        ):
+        data, unsqueezed = _single_spaces(data), data
+        if (quoted and data != unsqueezed) or any(b[:1] in data and b in data for b in _ODD_BLANKS):
             return None
-        data = squeezed
     first = re.search(rb"[^\r\n]+", data)
     if first is None or (quoted and not _quotes_are_plain(data, separator)):
         return None
+    if header and not header[0] and f"\n{separator.join(header)}".encode() in b"\n" + data:
+        return None  # pandas' ",0,1" would pass for an edge.
     count = re.sub(rb'"[^"]*"', b"", first[0]).count(separator.encode()) + 1
-    if count < layout.width:
-        return None
-
-    names = [str(position) for position in range(count)]
-    surplus = names[layout.width :]
+    names = [str(position) for position in range(max(count, layout.width))]
     for integers in _integer_types(data):
-        types = {str(c.position): c.arrow_type(integers) for c in layout.columns}
-        if integers is None:
-            types = dict.fromkeys(types, pa.string())
-        types |= dict.fromkeys(surplus, pa.string())
-        try:
+        types = {str(c.position): c.type or integers for c in layout.columns}
+        types = types if integers else dict.fromkeys(types, pa.string())
+        types |= dict.fromkeys(names[layout.width :], pa.null())
+        with suppress(pa.ArrowInvalid):
             table = csv.read_csv(
                 pa.BufferReader(data),
                 csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 1),
                 csv.ParseOptions(delimiter=separator, quote_char=quoted and '"'),
                 csv.ConvertOptions(
-                    column_types=types, include_columns=[*types], null_values=[], check_utf8=False
+                    column_types=types, include_columns=[*types], null_values=[""], check_utf8=False
                 ),
             )
-        except pa.ArrowInvalid:
-            continue
-        if any(pc.max(pc.binary_length(table[name])).as_py() for name in surplus):
-            return None
-        columns = [_convert(table[str(c.position)], c, layout, quoted) for c in layout.columns]
-        if any(column is None for column in columns):
-            return None
-        return Parsed(columns, len(table))
+            cells = [_trimmed(table[str(c.position)], c, layout, quoted) for c in layout.columns]
+            return None if any(each is None for each in cells) else cells
     return None
 
 
-def _convert(chunks: pa.ChunkedArray, cells: Cells, layout: Layout, quoted: bool) -> Any:
-    column = chunks.chunk(0) if chunks.num_chunks == 1 else chunks.combine_chunks()
-    if not len(column):
+def _trimmed(chunks: pa.ChunkedArray, column: Column, layout: Layout, quoted: bool) -> Any:
+    """None if a cell is empty, has padding that its quotes may protect, or repeats the header."""
+    if chunks.null_count or not len(chunks):
         return None
-    if pa.types.is_string(column.type):
-        trimmed = pc.utf8_trim(column, PADDING)
-        if quoted and not trimmed.equals(column):  # Padding inside quotes counts.
-            return None
-        column = trimmed
-        name = (layout.header or [])[cells.position : cells.position + 1]
-        if isinstance(cells, Ids) and name and pc.index(column, name[0]).as_py() >= 0:
-            return None
-    return cells.many(column)
+    cells = chunks.chunk(0) if chunks.num_chunks == 1 else chunks.combine_chunks()
+    if not pa.types.is_string(cells.type):
+        return cells
+    import pyarrow.compute as pc
+
+    trimmed = pc.utf8_trim(cells, PADDING)
+    name = to_arrow((layout.header or [])[column.position : column.position + 1])
+    is_odd = (quoted and not trimmed.equals(cells)) or pc.is_in(trimmed, name).true_count
+    return None if is_odd else trimmed
 
 
 def _has_comments(data: bytes, dialect: Dialect) -> bool:
@@ -226,9 +260,11 @@ def _single_spaces(data: bytes) -> bytes:
 
 def _quotes_are_plain(data: bytes, separator: str) -> bool:
     """Whether quotes only ever enclose whole fields, each within one line."""
+    import pyarrow.compute as pc
+
     stops = rf"\x{ord(separator):02x}\r\n"
     cell = rf'(?:"(?:[^"\r\n]|"")*"|[^"{stops}]*)'
-    text = pa.array([data], pa.large_binary())
+    text = to_arrow([data.decode()])
     return pc.match_substring_regex(text, rf"^{cell}(?:[{stops}]{cell})*$")[0].as_py()
 
 

@@ -6,7 +6,8 @@ import codecs
 import re
 from collections.abc import Generator, Iterator
 from functools import partial
-from typing import IO, NamedTuple
+from itertools import dropwhile, islice
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,6 +17,14 @@ from trigraph.io.sources import Source
 # Large enough that threads seldom wait for the GIL, and small enough for the cache.
 BLOCK_SIZE = 1 << 21
 _LONGEST_LINE = 1 << 26
+_HEAD_BLOCKS = 16
+_COMMENTS = re.compile(rb"(?:[\s,;|]++|[#%][^\r\n]*+)*+")
+
+# Of the encodings that fit, the lowest is taken. A table is no prose, so the library's own ranking
+# would take some UTF-8 for Windows-1252, and some Windows-1252 for UTF-16.
+_RANKS = {"utf_32": 0, "utf_16": 0, "utf_8": 1, "cp1252": 2, "utf_16_le": 3, "utf_16_be": 3}
+# Up to the first character that is not ASCII, and without cutting one in two.
+_SAMPLE = re.compile(rb"(?s)(?:[\0-\x7f]{4})*+(?:....)+?(?<![\xd8-\xdb])(?![\x80-\xbf])|.*")
 
 
 class Block(NamedTuple):
@@ -24,50 +33,56 @@ class Block(NamedTuple):
     file_size: int = 0  # In bytes, if that is known.
 
 
-class Span(NamedTuple):
-    """The lines after the first `newline` from the byte `start` on, up to the first from `end` on.
-
-    So spans that meet hold every line once. If `exact`, a line begins at `start` and is included.
-    """
-
-    start: int
-    end: int
-    newline: bytes
-    exact: bool
-
-
-def wide_encoding(head: bytes) -> str | None:
-    """The UTF-16 or UTF-32 codec for a file that starts so, if it needs one."""
-    if head.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        return "utf-32"
-    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
-    if re.match(rb"([\t-~]\0){3}", head):
-        return "utf-16-le"
-    return "utf-16-be" if re.match(rb"(\0[\t-~]){3}", head) else None
-
-
-def blocks(source: Source, span: Span | None = None) -> Generator[Block, None, None]:
-    """The first line that is not ASCII decides between UTF-8 and Windows-1252.
-
-    The lines of a span are counted from its start.
-    """
-    line, encoding = 1, None
+def blocks(source: Source) -> Generator[Block, None, None]:
     size = source.path.stat().st_size if source.path else 0
-    size = size if span is None else min(size, span.end - span.start)
-    for data in _whole_lines(source, span):
-        if (zero := data.find(b"\0")) >= 0:
-            cause = "there is a zero byte, so the file is damaged or in no format that can be read"
-            raise LineError(line + count_lines(data[:zero]), cause)
-        if not data.isascii():
-            encoding = encoding or _narrow_encoding(data)
+    with source.open() as stream:
+        yield from to_blocks(iter(partial(stream.read, BLOCK_SIZE), b""), source.encoding, size)
+
+
+def to_blocks(pieces: Iterator[bytes], encoding: str | None, size: int) -> Iterator[Block]:
+    """Decode the pieces of a file, and cut them at the ends of lines."""
+    line, rest, decoder, done = 1, b"", None, False
+    while not done:
+        piece = next(pieces, b"")
+        done, is_full = not piece, len(piece) == BLOCK_SIZE
+        if encoding is None and (not piece.isascii() or b"\0" in piece):
+            piece += next(pieces, b"")
+            encoding = _encoding_of(piece)
+        if encoding is not None:
+            decoder = decoder or codecs.getincrementaldecoder(encoding)()
             try:
-                data = data.decode(encoding).removeprefix("\ufeff").encode()
+                piece = decoder.decode(piece, done).removeprefix("\ufeff").encode()
             except UnicodeDecodeError as error:
-                cause = f"the byte {data[error.start]:#x} is not {encoding}; save the file as UTF-8"
-                raise LineError(line + count_lines(data[: error.start]), cause) from None
-        yield Block(data, line, size)
-        line += count_lines(data)
+                before = rest + error.object[: error.start].decode(encoding, "ignore").encode()
+                name = encoding.upper().replace("_", "-")
+                fault = f"the byte {error.object[error.start]:#x} is not {name}"
+                raise _not_text(line + count_lines(before), fault) from None
+            if (zero := piece.find(b"\0")) >= 0:
+                raise _not_text(line + count_lines(rest + piece[:zero]), "there is a zero byte")
+        data = rest + piece
+        end = len(data) if done else _last_line_end(data) if is_full else 0
+        data, rest = data[:end], data[end:]
+        if data:
+            yield Block(data, line, size)
+            line += count_lines(data)
+        if len(rest) > _LONGEST_LINE:
+            raise ValueError(f"a line is longer than {_LONGEST_LINE >> 20} MiB")
+
+
+def _encoding_of(data: bytes) -> str:
+    from charset_normalizer import from_bytes
+
+    sample = next(_SAMPLE.finditer(data))[0]
+    # The threshold lets any text pass, unless every other character is a zero.
+    matches = from_bytes(
+        sample, chunk_size=32, threshold=3, cp_isolation=list(_RANKS), preemptive_behaviour=False
+    )
+    fitting = (name for match in matches for name in match.could_be_from_charset)
+    return min(fitting, key=_RANKS.__getitem__, default="utf_8")
+
+
+def _not_text(line: int, fault: str) -> LineError:
+    return LineError(line, f"{fault}; if the file is text and not damaged, pass its encoding=")
 
 
 def count_lines(data: bytes) -> int:
@@ -81,54 +96,8 @@ def count_lines(data: bytes) -> int:
     return int(count)
 
 
-def _narrow_encoding(data: bytes) -> str:
-    line = next(line for line in data.splitlines() if not line.isascii())
-    is_utf8 = line.startswith(codecs.BOM_UTF8) or line.decode(errors="ignore").encode() == line
-    return "UTF-8" if is_utf8 else "Windows-1252"
-
-
-def _whole_lines(source: Source, span: Span | None) -> Iterator[bytes]:
-    wide = wide_encoding(source.head())
-    decoder = codecs.getincrementaldecoder(wide)() if wide else None
-    rest = b""
-    with source.open() as stream:
-        pieces = iter(partial(stream.read, BLOCK_SIZE), b"")
-        pieces = pieces if span is None else filter(None, _within(source, stream, span))
-        while True:
-            piece = next(pieces, b"")
-            try:
-                data = rest + (decoder.decode(piece, not piece).encode() if decoder else piece)
-            except UnicodeDecodeError as error:
-                raise ValueError(f"the {wide} text is damaged: {error.reason}") from None
-            end = _cut(data) if len(piece) == BLOCK_SIZE else 0 if piece else len(data)
-            if end:
-                yield data[:end]
-            if not piece:
-                return
-            rest = data[end:]
-            if len(rest) > _LONGEST_LINE:
-                raise ValueError(f"a line is longer than {_LONGEST_LINE >> 20} MiB")
-
-
-def _within(source: Source, stream: IO[bytes], span: Span) -> Iterator[bytes]:
-    at, begun = span.start, span.exact
-    if source.path is not None:
-        stream.seek(at)
-    else:
-        for skipped in range(0, at, BLOCK_SIZE):
-            stream.read(min(at - skipped, BLOCK_SIZE))
-    while piece := stream.read(BLOCK_SIZE):
-        first = 0 if begun else piece.find(span.newline) + 1
-        last = piece.find(span.newline, max(span.end - at, 0)) + 1
-        if begun := begun or first > 0:
-            yield piece[first : last or None]
-        if last:
-            return
-        at += len(piece)
-
-
-def _cut(data: bytes) -> int:
-    """The end of the last whole line, and if possible of one that is outside all quotes."""
+def _last_line_end(data: bytes) -> int:
+    """If possible, one that is outside all quotes."""
 
     def line_start(before: int) -> int:
         # A CR in the last place may be half of a CRLF.
@@ -136,11 +105,28 @@ def _cut(data: bytes) -> int:
         return max(feed, data.rfind(b"\r", feed + 1, max(before - 1, 0))) + 1
 
     last = end = line_start(len(data))
-    if b'"' not in data:
-        return last
-    quotes = data.count(b'"', 0, end)
+    quotes = data.count(b'"', 0, end) if b'"' in data else 0
     while quotes % 2 and end > 0 and last - end < 1 << 16:
         start = line_start(end - 1)
         quotes -= data.count(b'"', start, end)
         end = start
     return last if quotes % 2 else end
+
+
+def first_block(rest: Iterator[Block]) -> Block:
+    """Enough blocks, joined, to get past the blank lines and comments at the top."""
+    first, comments = None, 0
+    for block in islice(dropwhile(lambda block: block.data.isspace(), rest), _HEAD_BLOCKS):
+        first = block if first is None else first._replace(data=first.data + block.data)
+        comments = next(_COMMENTS.finditer(first.data, comments)).end()
+        if count_lines(first.data[comments : comments + (1 << 16)]) > 16:
+            break
+    if first is None:
+        raise ValueError("the file is empty")
+    return first
+
+
+def after(block: Block, text: str, position: int) -> Block:
+    """What is left of a block from a position in its decoded `text` on."""
+    top = text[:position].encode()
+    return block._replace(data=block.data[len(top) :], line=block.line + count_lines(top))

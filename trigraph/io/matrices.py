@@ -1,23 +1,29 @@
-"""Matrix Market files. The entries go through the same parser as an edge list's."""
+"""Matrix Market files, whose entries are parsed as a table, and SciPy's `.npz`."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from itertools import chain
+from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from trigraph.adjacency import Adjacency
 from trigraph.convert.assemble import assemble
 from trigraph.convert.direction import redirect, undirect_matrix
-from trigraph.io import table
-from trigraph.io.cells import Cells, Indices, Weights
-from trigraph.io.fields import BLANKS, Dialect, Row, scan
+from trigraph.convert.inputs import convert
+from trigraph.io import cells, table
+from trigraph.io.fields import BLANKS, Dialect, Row, line_ends, scan
 from trigraph.io.limits import check_claimed_nodes
 from trigraph.io.request import LineError, Request, quote
-from trigraph.io.text import Block
+from trigraph.io.sources import Source
+from trigraph.io.table import Column
+from trigraph.io.text import Block, after, blocks, first_block
 from trigraph.kernels.arrays import to_device
 from trigraph.labels import RangeLabels
 
@@ -29,43 +35,88 @@ _KIND = re.compile(
 )
 _VALUE_FIELDS = {"pattern": 0, "complex": 2}
 
+_COMMENTED_SIZE = re.compile(r"%[ \t]*+(\d+)[ \t]+(\1)[ \t]+(\d+)\s*+\Z")
 
-def read_matrix_market(first: Block, rest: Iterator[Block], request: Request) -> Adjacency:
+
+def read_npz(source: Source, request: Request) -> Adjacency:
+    import scipy.sparse
+
+    request.refuse_columns("a sparse matrix")
+    with source.seekable() as stream:
+        try:
+            with np.load(stream, allow_pickle=False) as arrays:
+                if not {"format", "shape"} <= set(arrays):
+                    raise ValueError("these arrays were not written by scipy.sparse.save_npz")
+                check_claimed_nodes(int(arrays["shape"].max()))
+            stream.seek(0)
+            matrix = scipy.sparse.load_npz(stream)
+        except ValueError:
+            raise
+        except Exception as error:  # Neither library checks the arrays, so damage raises anything.
+            raise ValueError(f"the matrix is damaged or too large ({error})") from None
+    weight = None if request.weight is False else "weight"
+    options: dict[str, Any] = {"directed": request.directed, "duplicates": request.duplicates}
+    return convert(matrix, request.engine, weight=weight, borrow=True, **options)
+
+
+def read_matrix_market(
+    source: Source, first: Block, rest: Iterator[Block], request: Request
+) -> Adjacency:
+    """Network Repository may put the size in the last comment, above an entry that looks alike."""
     request.refuse_columns("a Matrix Market file")
     text = first.data.decode()
-    banner = BANNER.search(text)
-    assert banner is not None
+    row = next(scan(text, Dialect(BLANKS), first.line), None)
+    comments = text[: row.start] if row else text
+    commented = _COMMENTED_SIZE.search(comments)
+    try:
+        return _read_entries(first, text, row, rest, request)
+    except LineError:
+        if commented is None or (row and row.fields == list(commented.groups())):
+            raise
+    line = first.line + line_ends(text, 0, commented.start())
+    row = Row(line, list(commented.groups()), commented.start(), len(comments))
+    with closing(blocks(source)) as rest:
+        return _read_entries(first_block(rest), text, row, rest, request)
+
+
+def _read_entries(
+    first: Block, text: str, sizes: Row | None, rest: Iterator[Block], request: Request
+) -> Adjacency:
+    banner = next(BANNER.finditer(text))
     kind = _KIND.fullmatch(banner[1].lower())
     if kind is None or kind.group(1, 2) == ("array", "pattern"):
-        line = text.count("\n", 0, banner.start()) + 1
+        line = first.line + line_ends(text, 0, banner.start())
         raise LineError(line, f"{quote(banner[1].strip())} is no known kind of matrix")
     dense, field, symmetry = kind[1] == "array", kind[2], kind[3]
     if field == "complex" and (dense or request.weight is not False):
         hint = "" if dense else "; pass weight=False to read the pattern"
         raise ValueError(f"the entries are complex numbers, which cannot be weights{hint}")
 
-    sizes = next((row for row in scan(text, Dialect(BLANKS)) if row.comment is None), None)
     if sizes is None:
-        raise ValueError("the file ends before the line with the matrix's size")
+        raise LineError(
+            first.line + line_ends(text, 0, len(text)),
+            "the file ends before the line with the matrix's size",
+        )
     n, promised = _size(sizes, dense, symmetry)
-    columns: list[Cells] = [] if dense else [Indices(0, "row", n), Indices(1, "column", n)]
+    roles = () if dense else ("row", "column")
+    columns = [Column(i, role, partial(cells.indices, role, n)) for i, role in enumerate(roles)]
     width = len(columns) + _VALUE_FIELDS.get(field, 1)
     if has_values := dense or (field != "pattern" and request.weight is not False):
-        columns.append(Weights(width - 1, "value"))
-    body = first._replace(data=text[sizes.end :].encode(), line=sizes.line + 1)
+        to_values = partial(cells.weights, "value", None)
+        columns.append(Column(width - 1, "value", to_values, pa.float64()))
     layout = table.Layout(Dialect(BLANKS), width, columns, ragged=request.weight is False)
-    parsed = table.parse(chain([body], rest), layout)
+    parsed = table.parse(chain([after(first, text, sizes.end)], rest), layout)
     if parsed.rows != promised:
         cause = f"the header promises {promised:,} entries, but the file has {parsed.rows:,}"
         raise LineError(sizes.line, cause)
 
-    values = parsed.columns[-1].take_numbers(np.float64) if has_values else None
+    values = parsed.columns[-1].astype(np.float64, copy=False) if has_values else None
     if dense:
         assert values is not None
         rows, cols = (part[values != 0] for part in _dense_positions(n, symmetry))
         values = None if request.weight is False else values[values != 0]
     else:
-        rows, cols = (pile.take_numbers(np.int32) for pile in parsed.columns[:2])
+        rows, cols = parsed.columns[:2]
     return _graph(n, rows, cols, values, symmetry, request)
 
 
