@@ -8,7 +8,7 @@ from __future__ import annotations
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -34,7 +34,9 @@ def run(quick: bool) -> Iterator[Table]:
         small, large = Path(folder, "small.txt"), Path(folder, "large.txt")
         _write_edges(small, lines // 10)
         _write_edges(large, lines)
+        _write_edges(medium := Path(folder, "medium.txt"), lines // 4)
         yield _reading(large, lines)
+        yield _against_arrow(medium, lines // 4)
         yield _growth({lines // 10: small, lines: large})
         yield _loading(tg.read(large, device="cpu"), Path(folder))
 
@@ -61,10 +63,11 @@ def _by_table(ends: list[np.ndarray]) -> tuple[np.ndarray, list[np.ndarray]]:
     return np.flatnonzero(seen), [rows[end] for end in ends]
 
 
-def _pandas(path: Path, relabel: Callable[..., Any]) -> tuple[np.ndarray, Any]:
+def _pandas(path: Path, relabel: Callable[..., Any], engine: str = "c") -> tuple[np.ndarray, Any]:
     import pandas as pd
 
-    frame = pd.read_csv(path, sep="\t", header=None, dtype=np.int32, na_filter=False)
+    options = {"na_filter": False} if engine == "c" else {}  # The other engine lacks it.
+    frame = pd.read_csv(path, sep="\t", header=None, dtype=np.int32, engine=engine, **options)
     ids, ends = relabel([frame[column].to_numpy() for column in frame])
     return ids, scipy.sparse.csr_array((np.ones(len(frame), bool), ends), shape=(len(ids),) * 2)
 
@@ -78,6 +81,13 @@ def _require_same(graph: tg.Graph, matrix: Any, who: str) -> None:
     ours = graph.to_scipy()
     parts = ("indptr", "indices", "data")
     _require(all(np.array_equal(getattr(ours, p), getattr(matrix, p)) for p in parts), who)
+
+
+def _require_agreement(graph: tg.Graph, peers: Mapping[str, Callable[[], Any]]) -> None:
+    for name, peer in peers.items():
+        ids, matrix = peer()
+        _require(np.array_equal(ids, graph.nodes), name)
+        _require_same(graph, matrix, name)
 
 
 def _graph_libraries(path: Path, graph: tg.Graph, lines: int) -> dict[str, float]:
@@ -110,14 +120,31 @@ def _reading(path: Path, lines: int) -> Table:
         "pandas + factorize + SciPy": partial(_pandas, path, _by_factorize),
         "pandas + lookup table + SciPy": partial(_pandas, path, _by_table),
     }
-    for name, peer in peers.items():
-        ids, matrix = peer()
-        _require(np.array_equal(ids, graph.nodes), name)
-        _require_same(graph, matrix, name)
+    _require_agreement(graph, peers)
     times = race({"trigraph": read, **peers})
     ours = times.pop("trigraph")
     for name, seconds in (times | _graph_libraries(path, graph, lines)).items():
         row = {"Peer": name, "Peer s": seconds, "trigraph s": ours, "Its first call s": first}
+        table.add(row | {"Speed-up": Ratio(seconds / ours)})
+    return table
+
+
+def _against_arrow(path: Path, lines: int) -> Table:
+    table = Table(
+        "read, against pandas' pyarrow engine",
+        f"The same for {lines:,} edges, with pandas parsing on all threads. The target is 2x "
+        "the peer with `factorize`.",
+    )
+    read = partial(tg.read, path, device="cpu")
+    peers = {
+        "pandas + factorize + SciPy": partial(_pandas, path, _by_factorize, "pyarrow"),
+        "pandas + lookup table + SciPy": partial(_pandas, path, _by_table, "pyarrow"),
+    }
+    _require_agreement(read(), peers)
+    times = race({"trigraph": read, **peers}, rounds=9)
+    ours = times.pop("trigraph")
+    for name, seconds in times.items():
+        row = {"Peer": name, "Peer s": seconds, "trigraph s": ours}
         table.add(row | {"Speed-up": Ratio(seconds / ours)})
     return table
 

@@ -7,7 +7,7 @@ import networkx as nx
 import numpy as np
 import pytest
 
-from tests.io.files import edges
+from tests.io.files import edges, facts
 from trigraph.io import text
 
 WEIGHTED = {("Zoë", "b"): 0.5, ("b", "c"): 2.0, ("c", "Zoë"): 1250.25}
@@ -319,3 +319,13 @@ def test_line_numbers_far_into_a_file(read, end):
 def test_bad_arguments(read, options, error, message):
     with pytest.raises(error, match=message):
         read("from,to\n1,2\n", **options)
+
+
+@pytest.mark.parametrize("directed", [True, False])
+def test_millions_of_edges_with_repeats_and_loops(read, directed):
+    """From about two million on they are sorted by another method than a few are."""
+    pairs = np.random.default_rng(0).integers(0, 40, (1000, 2)) * 3
+    lines = "".join(f"{u} {v}\n" for u, v in pairs)
+    few, many = read(lines, directed=directed), read(lines * 2200, directed=directed)
+    assert facts(many) == facts(few)
+    assert many.to_scipy().indices.tolist() == few.to_scipy().indices.tolist()

@@ -2,13 +2,15 @@
 
 import gzip
 import io
+import subprocess
+import sys
 
 import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
 
-from tests.io.files import edges
+from tests.io.files import edges, write
 from trigraph.io import text
 
 PQ = {("p", "q"): 1, ("q", "r"): 1}
@@ -271,3 +273,13 @@ def test_a_wrong_encoding(read):
 def test_a_block_may_end_inside_the_first_special_character(read, monkeypatch, size):
     monkeypatch.setattr(text, "BLOCK_SIZE", size)
     assert read("from,to\nabcdefg,北京\n").nodes == ["abcdefg", "北京"]
+
+
+def test_reading_integers_imports_nothing_slow(tmp_path):
+    content = b"# Nodes: 3 Edges: 2\r\n# FromNodeId\tToNodeId\r\n30\t1412\r\n30\t9\r\n" * 400
+    path = write(tmp_path, gzip.compress(content))
+    script = "import sys, trigraph; trigraph.read(sys.argv[1], device='cpu'); print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", script, path], text=True).split()
+    slow = {"torch", "pandas", "numba", "scipy", "pyarrow.compute", "charset_normalizer"}
+    assert "pyarrow.csv" in loaded
+    assert not slow.intersection(loaded)

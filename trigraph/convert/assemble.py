@@ -17,6 +17,8 @@ from trigraph.labels import Labels
 
 DUPLICATES = (None, "sum", "max", "min")
 _COLUMN = 2**32 - 1
+# From this many edges without weights on, a counting sort repays the import of SciPy.
+_COUNTING_SORT = 1 << 21
 
 # Sums of the same repeated weights, taken in another order, may differ by this share.
 _SUM_ROUNDING = 1e-12
@@ -47,7 +49,11 @@ def assemble(
     if weights is None and duplicates == "sum":
         weights = arrays.full(len(sources), 1, "float64", sources)
 
-    keys = _pack(arrays.native(sources), arrays.native(targets))
+    sources, targets = arrays.native(sources), arrays.native(targets)
+    if weights is None and isinstance(sources, np.ndarray) and len(sources) >= _COUNTING_SORT:
+        return Adjacency(labels, _pattern(len(labels), sources, targets, directed), directed, False)
+
+    keys = _pack(sources, targets)
     if weights is not None:  # Weights with an autograd history are a tensor on the host too.
         weights = arrays.native(weights)
         keys = arrays.beside(keys, weights)
@@ -67,6 +73,16 @@ def assemble(
     # Narrowing a key keeps its low half.
     csr = Csr(indptr, arrays.copy(keys, "int32"), weights, len(labels))
     return Adjacency(labels, csr.to(csr.device), directed, weighted)
+
+
+def _pattern(n: int, rows: np.ndarray, columns: np.ndarray, directed: bool) -> Csr:
+    """SciPy places the entries in their rows by counting, and then sorts only within each row."""
+    import scipy.sparse
+
+    ends = (rows, columns) if directed else (np.append(rows, columns), np.append(columns, rows))
+    matrix = scipy.sparse.csr_array((np.ones(len(ends[0]), bool), ends), shape=(n, n))
+    indptr, indices = matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32, copy=False)
+    return Csr(indptr, indices, None, n)
 
 
 def _pack(rows: Array, columns: Array) -> Array:

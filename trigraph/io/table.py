@@ -202,18 +202,18 @@ def _split_regular(data: bytes, layout: Layout) -> list[pa.Array] | None:
         return None  # pandas' ",0,1" would pass for an edge.
     count = re.sub(rb'"[^"]*"', b"", first[0]).count(separator.encode()) + 1
     names = [str(position) for position in range(max(count, layout.width))]
+    surplus = names[layout.width :]  # These must be empty. Looking for that slows Arrow by a third.
+    options = {"null_values": [""] if surplus else [], "check_utf8": False}
     for integers in _integer_types(data):
         types = {str(c.position): c.type or integers for c in layout.columns}
         types = types if integers else dict.fromkeys(types, pa.string())
-        types |= dict.fromkeys(names[layout.width :], pa.null())
+        types |= dict.fromkeys(surplus, pa.null())
         with suppress(pa.ArrowInvalid):
             table = csv.read_csv(
                 pa.BufferReader(data),
                 csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 1),
                 csv.ParseOptions(delimiter=separator, quote_char=quoted and '"'),
-                csv.ConvertOptions(
-                    column_types=types, include_columns=[*types], null_values=[""], check_utf8=False
-                ),
+                csv.ConvertOptions(column_types=types, include_columns=[*types], **options),
             )
             cells = [_trimmed(table[str(c.position)], c, layout, quoted) for c in layout.columns]
             return None if any(each is None for each in cells) else cells

@@ -59,12 +59,11 @@ def to_blocks(pieces: Iterator[bytes], encoding: str | None, size: int) -> Itera
                 raise _not_text(line + count_lines(before), fault) from None
             if (zero := piece.find(b"\0")) >= 0:
                 raise _not_text(line + count_lines(rest + piece[:zero]), "there is a zero byte")
-        data = rest + piece
-        end = len(data) if done else _last_line_end(data) if is_full else 0
-        data, rest = data[:end], data[end:]
-        if data:
-            yield Block(data, line, size)
-            line += count_lines(data)
+        end = _last_line_end(piece, rest.count(b'"')) if is_full else len(piece) * done
+        if end or (done and rest):
+            yield Block(data := rest + memoryview(piece)[:end], line, size)
+            line, rest = line + count_lines(data), b""
+        rest += piece[end:]
         if len(rest) > _LONGEST_LINE:
             raise ValueError(f"a line is longer than {_LONGEST_LINE >> 20} MiB")
 
@@ -96,8 +95,8 @@ def count_lines(data: bytes) -> int:
     return int(count)
 
 
-def _last_line_end(data: bytes) -> int:
-    """If possible, one that is outside all quotes."""
+def _last_line_end(data: bytes, quotes: int) -> int:
+    """If possible one outside all quotes, given how many came before."""
 
     def line_start(before: int) -> int:
         # A CR in the last place may be half of a CRLF.
@@ -105,7 +104,7 @@ def _last_line_end(data: bytes) -> int:
         return max(feed, data.rfind(b"\r", feed + 1, max(before - 1, 0))) + 1
 
     last = end = line_start(len(data))
-    quotes = data.count(b'"', 0, end) if b'"' in data else 0
+    quotes += data.count(b'"', 0, end) if b'"' in data else 0
     while quotes % 2 and end > 0 and last - end < 1 << 16:
         start = line_start(end - 1)
         quotes -= data.count(b'"', start, end)
