@@ -14,8 +14,8 @@ from trigraph.datasets.catalogue import Dataset
 from trigraph.engine import Engine, graph_call
 from trigraph.graph import Graph, build
 from trigraph.io import loading
-from trigraph.io.limits import require_memory
 from trigraph.io.reading import read
+from trigraph.io.request import require_memory
 from trigraph.kernels.devices import DeviceLike
 
 _TIMEOUT = 30  # Seconds of silence from the server.

@@ -13,7 +13,7 @@ import trigraph as tg
 from tests.data import SNAP, data_file
 from trigraph.datasets import catalogue, loading
 from trigraph.datasets.loading import cache_folder
-from trigraph.io import limits
+from trigraph.io import request
 
 pytest.importorskip("pooch")
 
@@ -166,7 +166,7 @@ def test_local_graphs_need_no_downloader(tiny, tmp_path, monkeypatch):
 
 def test_nothing_is_downloaded_that_cannot_fit(tiny, server, monkeypatch):
     monkeypatch.setattr(catalogue, "CATALOGUE", (replace(TINY, edges=10**9),))
-    monkeypatch.setattr(limits, "available_memory", lambda: 8e9)
+    monkeypatch.setattr(request, "available_memory", lambda: 8e9)
     with pytest.raises(ValueError, match=r"would need 24\.0 GB"):
         tg.datasets.load("tiny")
     assert server.requests == []

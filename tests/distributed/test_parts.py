@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from trigraph.distributed.parts import read_part
 from trigraph.io import text
-from trigraph.io.parts import read_part
 from trigraph.io.request import Request
 
 EDGES = [(i * i % 101, -i) for i in range(1, 25)]

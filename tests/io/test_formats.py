@@ -20,7 +20,7 @@ import scipy.sparse
 
 import trigraph as tg
 from tests.io.files import edges, facts
-from trigraph.io import limits
+from trigraph.io import request
 
 LINES = "".join(f"{i} {i * i % 1009}\n" for i in range(3000)).encode()
 BANNER = "%%MatrixMarket matrix coordinate real general\n"
@@ -173,8 +173,8 @@ def test_broken_matrix_market(read, body, message):
 
 
 def test_more_nodes_than_memory_can_hold(read, monkeypatch):
-    assert 1e6 < limits.available_memory() < 1e15
-    monkeypatch.setattr(limits, "available_memory", lambda: 1e9)
+    assert 1e6 < request.available_memory() < 1e15
+    monkeypatch.setattr(request, "available_memory", lambda: 1e9)
     for content in (f"{BANNER}{10**8} {10**8} 0\n", npz(scipy.sparse.coo_array((10**8, 10**8)))):
         with pytest.raises(ValueError, match=r"100,000,000 nodes .* 3\.2 GB .* 1\.0 GB are"):
             read(content)

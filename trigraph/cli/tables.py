@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from trigraph.cli.report import Nodes, Report
 from trigraph.cli.terminal import display_width, printable
 from trigraph.errors import warn
-from trigraph.io.fields import PADDING
+from trigraph.io.text import PADDING
 from trigraph.labels import ObjectLabels
 
 _BATCH = 1 << 16

@@ -16,11 +16,11 @@ from trigraph.distributed.collectives import Link, own_device
 from trigraph.distributed.edges import require_integers, share_of
 from trigraph.distributed.graph import ShardedGraph
 from trigraph.distributed.partition import Share, partition, unite_labels
+from trigraph.distributed.parts import read_part
 from trigraph.distributed.ranks import TIMEOUT, Ranks, join
 from trigraph.engine import Engine
 from trigraph.io.edge_list import require_promised
 from trigraph.io.edges import Edges
-from trigraph.io.parts import read_part
 from trigraph.io.reading import naming, request_of, say_notes
 from trigraph.io.request import Request
 from trigraph.kernels.calls import public_call

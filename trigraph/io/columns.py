@@ -7,8 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from trigraph.io.cells import EDGE_TYPES
-from trigraph.io.numbers import is_number, look_like_times
+from trigraph.io.cells import EDGE_TYPES, is_number, look_like_times
 from trigraph.io.request import Request
 
 SAMPLE_ROWS = 300

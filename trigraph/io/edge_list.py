@@ -14,16 +14,14 @@ import pyarrow as pa
 
 from trigraph.adjacency import Adjacency
 from trigraph.io import cells, table
+from trigraph.io.cells import ambiguous_point, decimal_mark, is_integer, is_number, to_number
 from trigraph.io.columns import choose, refuse_matrix
 from trigraph.io.edges import Edges, build
-from trigraph.io.fields import BLANKS, filled, is_dict, line_ends
-from trigraph.io.limits import check_claimed_nodes
-from trigraph.io.numbers import ambiguous_point, decimal_mark, is_integer, is_number, to_number
-from trigraph.io.request import LineError, Request, quote
+from trigraph.io.request import LineError, Request, check_claimed_nodes, quote
 from trigraph.io.sniffing import Sample, sniff
 from trigraph.io.sources import Source
 from trigraph.io.table import Column, Layout, Parsed
-from trigraph.io.text import Block, after
+from trigraph.io.text import BLANKS, Block, after, filled, is_dict, line_ends
 
 _END = r"[ \t,;]*+(?![^\r\n])"
 _KONECT = re.compile(rf"%[ \t]*(sym|asym|bip)[ \t,;]+(\w+){_END}")

@@ -14,7 +14,7 @@ from trigraph.adjacency import Adjacency
 from trigraph.convert.assemble import assemble
 from trigraph.convert.direction import redirect
 from trigraph.convert.ids import as_column, relabel
-from trigraph.io.numbers import is_grouped, is_integer
+from trigraph.io.cells import is_grouped, is_integer
 from trigraph.io.request import Request, quote
 from trigraph.kernels import arrays
 from trigraph.kernels.arrays import Array

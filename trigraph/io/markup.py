@@ -11,7 +11,7 @@ import networkx as nx
 
 from trigraph.adjacency import Adjacency
 from trigraph.convert.inputs import convert
-from trigraph.io.numbers import is_number, to_number
+from trigraph.io.cells import is_number, to_number
 from trigraph.io.request import Request
 from trigraph.io.sources import Source
 from trigraph.io.text import blocks

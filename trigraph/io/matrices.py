@@ -18,12 +18,20 @@ from trigraph.convert.assemble import assemble
 from trigraph.convert.direction import redirect, undirect_matrix
 from trigraph.convert.inputs import convert
 from trigraph.io import cells, table
-from trigraph.io.fields import BLANKS, Dialect, Row, line_ends, scan
-from trigraph.io.limits import check_claimed_nodes
-from trigraph.io.request import LineError, Request, quote
+from trigraph.io.request import LineError, Request, check_claimed_nodes, quote
 from trigraph.io.sources import Source
 from trigraph.io.table import Column
-from trigraph.io.text import Block, after, blocks, first_block
+from trigraph.io.text import (
+    BLANKS,
+    Block,
+    Dialect,
+    Row,
+    after,
+    blocks,
+    first_block,
+    line_ends,
+    scan,
+)
 from trigraph.kernels.arrays import to_device
 from trigraph.labels import RangeLabels
 

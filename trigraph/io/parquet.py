@@ -15,9 +15,9 @@ import pyarrow.parquet as pq
 from trigraph.adjacency import Adjacency
 from trigraph.convert.ids import as_column
 from trigraph.io import cells
+from trigraph.io.cells import decimal_mark
 from trigraph.io.columns import SAMPLE_ROWS, choose
 from trigraph.io.edges import Edges, build
-from trigraph.io.numbers import decimal_mark
 from trigraph.io.request import Request
 from trigraph.io.sources import Source
 

@@ -1,10 +1,15 @@
-"""What the caller asked of a file, and what the readers have to say about it."""
+"""What the caller asked of a file, and the refusals that all readers share."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, field
 
+from trigraph.adjacency import MAX_NODES
 from trigraph.engine import Engine
+from trigraph.kernels.devices import available_memory
+
+# The row offsets, twice while they are built, and the two vectors that the least analysis needs.
+_BYTES_A_NODE = 32
 
 
 @dataclass(frozen=True)
@@ -46,3 +51,22 @@ class LineError(ValueError):
 def quote(text: str) -> str:
     """A piece of a file, short and safe enough for a message."""
     return repr(text if len(text) <= 60 else text[:57] + "...")
+
+
+def require_memory(size: int, what: str) -> None:
+    if size > (free := available_memory()):
+        raise ValueError(f"{_need(size, what)}, and {free / 1e9:,.1f} GB are available")
+
+
+def check_claimed_nodes(count: int, line: int | None = None) -> None:
+    size, what = count * _BYTES_A_NODE, f"the {count:,} nodes that the header claims"
+    try:
+        if count > MAX_NODES:
+            raise ValueError(f"{_need(size, what)}, and the limit is {MAX_NODES:,} nodes")
+        require_memory(size, what)
+    except ValueError as error:
+        raise (error if line is None else LineError(line, str(error))) from None
+
+
+def _need(size: int, what: str) -> str:
+    return f"{what} would need {size / 1e9:,.1f} GB of memory"

@@ -8,21 +8,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import islice, takewhile
 
+from trigraph.io.cells import is_grouped, is_integer, is_number
 from trigraph.io.columns import SAMPLE_ROWS, is_index, known_ends, named
-from trigraph.io.fields import (
-    BLANKS,
-    PADDING,
-    Dialect,
-    Row,
-    filled,
-    is_dict,
-    line_ends,
-    scan,
-    skip,
-    split,
-)
-from trigraph.io.numbers import is_grouped, is_integer, is_number
 from trigraph.io.request import LineError, quote
+from trigraph.io.text import BLANKS, PADDING, Dialect, Row, filled, is_dict, scan, skip, split
 
 _SEPARATORS = ("\t", ";", "|", ",", BLANKS)  # Of two that fit equally well, the rarer in ids wins.
 _MARKS = (",", ";", "|")
@@ -52,8 +41,7 @@ class Sample:
 def sniff(text: str, line: int, names: list[str]) -> Sample:
     """`names` are the columns that the caller asked for, which tell a header from an edge."""
     hint = re.match(r'"?sep=([\t;|,])"?[\t;|,]*(?=[\r\n])', text)  # Excel's way to name it
-    start = skip(text, Dialect(BLANKS, hashtags=True), hint.end() if hint else 0)
-    line += line_ends(text, 0, start)
+    line, start = skip(text, line, hint.end() if hint else 0)
 
     def best(separators: tuple[str, ...], hashtags: bool) -> Sample:
         samples = [Sample(Dialect(separator, hashtags), []) for separator in separators]

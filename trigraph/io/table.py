@@ -18,11 +18,9 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import csv
 
-from trigraph.io.cells import CellError, to_arrow
-from trigraph.io.fields import BLANKS, PADDING, Dialect, Row, filled, line_ends, scan, split
-from trigraph.io.numbers import is_number
+from trigraph.io.cells import CellError, is_number, to_arrow
 from trigraph.io.request import LineError, quote
-from trigraph.io.text import Block
+from trigraph.io.text import BLANKS, PADDING, Block, Dialect, Row, filled, line_ends, scan, split
 from trigraph.kernels.threads import thread_count
 
 _ODD_BLANKS = [char.encode() for char in PADDING.strip(" \t")]
