@@ -101,8 +101,10 @@ def _fitness(sample: Sample, names: list[str]) -> tuple[float, ...]:
 
     # With the wrong separator, the right one clings to the ends of fields: "a,<tab>b".
     clean = not most(lambda r: r.fields[0].endswith(_MARKS) or r.fields[1].startswith(_MARKS))
-    integers = most(_has_integer_ids) or all(_has_integer_ids(r, True) for r in body[1:] or body)
-    typical = integers or most(lambda row: bool(is_dict(row.fields[-1])))
+    grouped = all(_has_integer_ids(row, True) for row in body[1:] or body)
+    # Where every line is like "1 200<tab>3", the blank is no thousands separator.
+    grouped &= not all(" " in row.fields[0] and " " not in row.fields[1] for row in split_rows)
+    typical = grouped or most(_has_integer_ids) or most(lambda row: bool(is_dict(row.fields[-1])))
     regular = len(_usual(split_rows)) / len(body)
     if separator == BLANKS:  # They split names too, so regularity is no evidence for them.
         regular = 0
@@ -161,26 +163,29 @@ def _could_be_edge(title: Row, header: Row, body: list[Row]) -> bool:
 
 
 def _has_row_names(header: Row, body: list[Row], text: str, known: bool) -> bool:
-    """R starts each row with its name, in quotes or as a number, but has no header for that."""
-    if len(header.fields) < 2 or any(len(r.fields) != len(header.fields) + 1 for r in body):
+    """R starts each row with a name that has no header, and so does pandas between blanks."""
+    width, names = len(header.fields), [row.fields[0] for row in body]
+    if width < 2 or {len(row.fields) for row in body} != {width + 1}:
         return False
-    if not any(row.fields[-1] for row in body):
+    if len(set(names)) < len(names) or not any(row.fields[-1] for row in body):
         return False
-    numbered = all(row.fields[0] == str(number) for number, row in enumerate(body, 1))
-    words = not any(is_number(text) for row in body for text in row.fields[1:3])
-    quoted = all(text[row.start] == '"' for row in (header, *body))
-    distinct = len({row.fields[0] for row in body}) == len(body)
-    return (quoted and distinct) or (numbered and (words or (known and len(body) > 2)))
+    if all(text[row.start] == '"' for row in (header, *body)):
+        return True
+    words = not any(is_number(cell) for row in body for cell in row.fields[1:3])
+    if names == [str(number) for number in range(len(names))]:
+        return words or text[header.start] == " " != text[body[0].start]
+    numbered = names == [str(number + 1) for number in range(len(names))]
+    return numbered and (words or (known and len(body) > 2))
 
 
 def _has_index(header: list[str], body: list[Row]) -> bool:
     """As pandas, R and Polars write it. Without names, pandas numbers the other columns from 0."""
     count = len(list(takewhile(is_index, header)))
     names = header[count : filled(header)]
-    if not (count and names[1:] and body) or any(len(row.fields) <= count for row in body):
+    if not (count and names[1:]) or any(len(row.fields) <= count for row in body):
         return False
     labels = [row.fields[count - 1] for row in body]
-    fits = all(map(is_integer, labels)) or (not header[count - 1] and all(labels))
+    fits = bool(labels and all(map(is_integer, labels))) if header[count - 1] else all(labels)
     return fits and all(name == str(i) or not is_number(name) for i, name in enumerate(names))
 
 
