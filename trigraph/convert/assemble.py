@@ -13,6 +13,7 @@ from trigraph.convert.weights import NameEdge, checked
 from trigraph.kernels import arrays
 from trigraph.kernels.arrays import Array
 from trigraph.kernels.csr import Csr
+from trigraph.kernels.threads import run_parts, threads_for
 from trigraph.labels import Labels
 
 DUPLICATES = (None, "sum", "max", "min")
@@ -79,8 +80,15 @@ def _pattern(n: int, rows: np.ndarray, columns: np.ndarray, directed: bool) -> C
     """SciPy places the entries in their rows by counting, and then sorts only within each row."""
     import scipy.sparse
 
-    ends = (rows, columns) if directed else (np.append(rows, columns), np.append(columns, rows))
-    matrix = scipy.sparse.csr_array((np.ones(len(ends[0]), bool), ends), shape=(n, n))
+    cut, halves = len(rows) // 2, {}
+    ends = [(rows[:cut], columns[:cut]), (rows[cut:], columns[cut:])]
+    ends = ends if directed else [(rows, columns), (columns, rows)]
+
+    def build(i: int) -> None:
+        halves[i] = scipy.sparse.csr_array((np.ones(len(ends[i][0]), bool), ends[i]), shape=(n, n))
+
+    run_parts(build, 2, threads_for(len(rows)))
+    matrix = halves[0] + halves[1]
     indptr, indices = matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32, copy=False)
     return Csr(indptr, indices, None, n)
 
