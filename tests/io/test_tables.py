@@ -279,11 +279,11 @@ def test_a_block_may_end_inside_the_first_special_character(read, monkeypatch, s
     assert read("from,to\nabcdefg,北京\n").nodes == ["abcdefg", "北京"]
 
 
-def test_reading_integers_imports_nothing_slow(tmp_path):
-    content = b"# Nodes: 3 Edges: 2\r\n# FromNodeId\tToNodeId\r\n30\t1412\r\n30\t9\r\n" * 400
+@pytest.mark.parametrize("target", [b"1412", b"Ann"])
+def test_reading_imports_nothing_slow(tmp_path, target):
+    content = b"# Nodes: 2 Edges: 1\r\n# FromNodeId\tToNodeId\r\n" + b"30\t%b\r\n" % target * 400
     path = write(tmp_path, gzip.compress(content))
     script = "import sys, trigraph; trigraph.read(sys.argv[1], device='cpu'); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script, path], text=True).split()
-    slow = {"torch", "pandas", "numba", "scipy", "pyarrow.compute", "charset_normalizer"}
-    assert "pyarrow.csv" in loaded
-    assert not slow.intersection(loaded)
+    assert not {"torch", "pandas", "numba", "scipy", "charset_normalizer"}.intersection(loaded)
+    assert ("pyarrow.compute" in loaded) == (not target.isdigit())

@@ -238,13 +238,14 @@ def _relabel_text(columns: list[Any]) -> tuple[Labels, list[Array]]:
     chunks = chain.from_iterable(getattr(column, "chunks", [column]) for column in columns)
     encoded = pa.chunked_array(chunks).dictionary_encode()
     names = encoded.chunks[-1].dictionary
-    # UTF-8 bytes sort as Python's strings do.
-    order = pc.sort_indices(names).to_numpy()
+    # UTF-8 bytes sort as Python's strings do. `Array.to_numpy` would import pandas.
+    ascending = pc.sort_indices(names)
+    order = ascending.to_tensor().to_numpy()
     rank = np.empty(len(order), np.int32)
     rank[order] = np.arange(len(order), dtype=np.int32)
-    rows = np.concatenate([rank[chunk.indices.to_numpy()] for chunk in encoded.chunks])
+    rows = np.concatenate([rank[c.indices.to_tensor().to_numpy()] for c in encoded.chunks])
     sizes = [len(column) for column in columns]
-    return ObjectLabels(names.take(order).to_pylist()), np.split(rows, np.cumsum(sizes)[:-1])
+    return ObjectLabels(names.take(ascending).to_pylist()), np.split(rows, np.cumsum(sizes)[:-1])
 
 
 def _relabel_objects(columns: list[list[Any]]) -> tuple[Labels, list[Array]]:
