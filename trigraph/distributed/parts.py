@@ -57,13 +57,12 @@ def _parse(
     def lines_before() -> int:
         if start == 0:
             return top.line - 1
-        earlier = to_blocks(_lines(source, 0, low, newline, exact=True), "latin-1", 0)
+        earlier = to_blocks(_lines(source, 0, low, newline, exact=True), "latin-1")
         return sum(count_lines(block.data) for block in earlier)
 
     try:
         with closing(_lines(source, low, high, newline, exact=start == 0)) as pieces:
-            known = high - low if source.path else 0
-            parsed = table.parse(to_blocks(pieces, source.encoding, known), layout)
+            parsed = table.parse(to_blocks(pieces, source.encoding), layout)
     except LineError as error:
         cut = end < 1 and "never closed" in error.cause
         hint = "; in a file that is read in parts, a field may not span lines" if cut else ""

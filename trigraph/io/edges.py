@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import unicodedata
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import filterfalse, islice, takewhile
 from typing import Any
 
@@ -39,7 +40,7 @@ class Edges:
 
 def build(edges: Edges, request: Request) -> Adjacency:
     counts = edges.counted and request.duplicates is None
-    request = replace(request, duplicates="sum") if counts else request
+    duplicates = "sum" if counts else request.duplicates
     said = edges.undirected
     if isinstance(said, np.ndarray) and (not said.any() or said.all()):
         said = bool(said.any())
@@ -48,38 +49,21 @@ def build(edges: Edges, request: Request) -> Adjacency:
     labels, sources, targets = _rows(edges, device, request)
     weights = None if edges.weights is None else arrays.to_device(edges.weights, device)
     if directed and isinstance(said, np.ndarray):  # Among directed edges, the others go both ways.
-        xp, both = arrays.library(sources), arrays.to_device(said, device)
-        loose = _assemble(labels, sources, targets, weights, both, False, request).csr
-        one_way = _assemble(labels, sources, targets, weights, ~both, True, request).csr
-        sources = xp.concat([loose.rows(), one_way.rows()])
-        targets = xp.concat([loose.indices, one_way.indices])
-        if weights is not None or request.duplicates == "sum":
-            weights = xp.concat([_values(csr.values, csr.nnz, sources) for csr in (loose, one_way)])
-    graph = assemble(
-        labels, sources, targets, weights, directed=directed, duplicates=request.duplicates
-    )
+        xp, both, parts = arrays.library(sources), arrays.to_device(said, device), []
+        for one_way, chosen in ((False, both), (True, ~both)):
+            some = sources[chosen], targets[chosen], None if weights is None else weights[chosen]
+            parts.append(assemble(labels, *some, directed=one_way, duplicates=duplicates).csr)
+        sources = xp.concat([csr.rows() for csr in parts])
+        targets = xp.concat([csr.indices for csr in parts])
+        if weights is not None or duplicates == "sum":
+            ones = partial(arrays.full, value=1, dtype="float64", like=sources)
+            weights = xp.concat([ones(c.nnz) if c.values is None else c.values for c in parts])
+    graph = assemble(labels, sources, targets, weights, directed=directed, duplicates=duplicates)
     if counts and weights is None:
         graph = replace(graph, weighted=graph.csr.values is not None)
     if isinstance(request.weight, str):
         graph = replace(graph, weight_name=request.weight)
-    return redirect(graph, request.directed, request.duplicates)
-
-
-def _assemble(
-    labels: Labels,
-    sources: Array,
-    targets: Array,
-    weights: Array | None,
-    chosen: Array,
-    directed: bool,
-    request: Request,
-) -> Adjacency:
-    parts = sources[chosen], targets[chosen], None if weights is None else weights[chosen]
-    return assemble(labels, *parts, directed=directed, duplicates=request.duplicates)
-
-
-def _values(values: Array | None, count: int, like: Array) -> Array:
-    return arrays.full(count, 1, "float64", like) if values is None else values
+    return redirect(graph, request.directed, duplicates)
 
 
 def _rows(edges: Edges, device: str, request: Request) -> tuple[Labels, Array, Array]:

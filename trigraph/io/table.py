@@ -7,9 +7,8 @@ forgives more and knows the line of each fault. The same functions then convert 
 from __future__ import annotations
 
 import re
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -55,36 +54,6 @@ class Parsed:
     irregular: dict[str, int] = field(default_factory=dict)
 
 
-class _Builder:
-    """A column that grows. Numbers go straight into one array, so Arrow can reuse its memory.
-
-    Fresh memory costs as much time as parsing does, and room that is never written costs nothing.
-    """
-
-    def __init__(self) -> None:
-        self.numbers, self.count = np.empty(0, bool), 0
-        self.texts: list[pa.Array] = []
-
-    def add(self, piece: Any, expected: int) -> None:
-        """`expected` is a guess at the final length."""
-        if self.texts or not isinstance(piece, np.ndarray):
-            self.texts = self.texts or [as_text(self.finish())]
-            self.texts.append(as_text(piece))
-            return
-        end, dtype = self.count + len(piece), np.result_type(self.numbers, piece)
-        if end > len(self.numbers) or dtype != self.numbers.dtype:
-            larger = np.empty(expected if expected >= end else 2 * end, dtype)
-            larger[: self.count] = self.numbers[: self.count]
-            self.numbers = larger
-        self.numbers[self.count : end] = piece
-        self.count = end
-
-    def finish(self) -> Any:
-        if self.texts:
-            return pa.chunked_array(self.texts)
-        return self.numbers[: self.count] if self.count else np.empty(0, np.int32)
-
-
 def as_text(ids: Any) -> Any:
     """Integers become the text that they were read from."""
     if isinstance(ids, np.ndarray):
@@ -94,39 +63,41 @@ def as_text(ids: Any) -> Any:
 
 
 def parse(blocks: Iterable[Block], layout: Layout) -> Parsed:
-    builders, whole, done = [_Builder() for _ in layout.columns], Parsed([]), 0
-    for block, part in _parse_ahead(blocks, layout):
-        whole.rows += part.rows
-        whole.irregular = part.irregular | whole.irregular
-        done += len(block.data)
-        for builder, piece in zip(builders, part.columns, strict=False):
-            builder.add(piece, whole.rows * block.file_size * 5 // (4 * done))
-    whole.columns = [builder.finish() for builder in builders]
+    whole = _joined(_parse_ahead(blocks, layout), len(layout.columns))
+    pa.default_memory_pool().release_unused()  # NumPy cannot use what the blocks' columns held.
     return whole
 
 
-def _parse_ahead(blocks: Iterable[Block], layout: Layout) -> Iterator[tuple[Block, Parsed]]:
-    threads = thread_count()
-    pending: deque[Future[tuple[Block, Parsed]]] = deque()
+def _parse_ahead(blocks: Iterable[Block], layout: Layout) -> list[Parsed]:
+    threads, futures = thread_count(), []
     with ThreadPoolExecutor(threads, thread_name_prefix="trigraph-read") as pool:
         for block in blocks:
-            pending.append(pool.submit(_parse_block, block, layout))
-            if len(pending) > threads + 2:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
+            futures.append(pool.submit(_parse_block, block, layout))
+            if len(futures) > threads + 2:  # Read only so far ahead, and stop at the first fault.
+                futures[-threads - 3].result()
+        return [future.result() for future in futures]
 
 
-def _parse_block(block: Block, layout: Layout) -> tuple[Block, Parsed]:
+def _joined(parts: list[Parsed], width: int) -> Parsed:
+    irregular = {kind: line for part in parts[::-1] for kind, line in part.irregular.items()}
+    columns = []
+    for i in range(width):
+        pieces = [part.columns[i] for part in parts if part.rows] or [np.empty(0, np.int32)]
+        is_text = not all(isinstance(piece, np.ndarray) for piece in pieces)
+        columns.append(pa.chunked_array(map(as_text, pieces)) if is_text else np.concat(pieces))
+    return Parsed(columns, len(columns[0]), irregular)
+
+
+def _parse_block(block: Block, layout: Layout) -> Parsed:
     def convert(cells: list[pa.Array]) -> list[Any]:
         return [column.convert(each) for column, each in zip(layout.columns, cells, strict=True)]
 
     with suppress(CellError):  # Only cleaning can tell the line.
         if cells := _split_regular(block.data, layout):
-            return block, Parsed(convert(cells), len(cells[0]))
+            return Parsed(convert(cells), len(cells[0]))
     cells, lines, irregular = _clean(block, layout)
     try:
-        return block, Parsed(convert(cells) if lines else [], len(lines), irregular)
+        return Parsed(convert(cells) if lines else [], len(lines), irregular)
     except CellError as error:
         raise LineError(lines[error.row], str(error)) from None
 

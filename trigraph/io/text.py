@@ -42,16 +42,14 @@ is_dict = re.compile(r"\{(?:[^{}:]*:.*)?\}").fullmatch  # As NetworkX writes an 
 class Block(NamedTuple):
     data: bytes
     line: int  # The number of its first line, from 1.
-    file_size: int = 0  # In bytes, if that is known.
 
 
 def blocks(source: Source) -> Generator[Block, None, None]:
-    size = source.path.stat().st_size if source.path else 0
     with source.open() as stream:
-        yield from to_blocks(iter(partial(stream.read, BLOCK_SIZE), b""), source.encoding, size)
+        yield from to_blocks(iter(partial(stream.read, BLOCK_SIZE), b""), source.encoding)
 
 
-def to_blocks(pieces: Iterator[bytes], encoding: str | None, size: int) -> Iterator[Block]:
+def to_blocks(pieces: Iterator[bytes], encoding: str | None) -> Iterator[Block]:
     """Decode the pieces of a file, and cut them at the ends of lines."""
     line, rest, decoder, done = 1, b"", None, False
     while not done:
@@ -73,7 +71,7 @@ def to_blocks(pieces: Iterator[bytes], encoding: str | None, size: int) -> Itera
                 raise _not_text(line + count_lines(rest + piece[:zero]), "there is a zero byte")
         end = _last_line_end(piece, rest.count(b'"')) if is_full else len(piece) * done
         if end or (done and rest):
-            yield Block(data := rest + memoryview(piece)[:end], line, size)
+            yield Block(data := rest + memoryview(piece)[:end], line)
             line, rest = line + count_lines(data), b""
         rest += piece[end:]
         if len(rest) > _LONGEST_LINE:
