@@ -94,6 +94,11 @@ def test_reading_options_and_standard_input(run, monkeypatch):
     assert rows(printed) == [["source", "target", "weight", "type"], ["1", "2", "7", "Undirected"]]
 
 
+def test_names_in_place_of_ids(run):
+    Path("g.gexf").write_text('<gexf><graph><node id="0" label="Ann"/></graph></gexf>')
+    assert rows(run("degrees g.gexf --label label --format csv"))[1] == ["Ann", "0"]
+
+
 def test_a_warning_is_one_line_that_names_options(run):
     Path("g.txt").write_text("1 2 3\n")
     run("info g.txt")
@@ -210,6 +215,7 @@ def test_a_graph_without_nodes(run, command):
         ("pagerank g.csv -o absent/out.csv", "there is no folder"),
         ("pagerank g.csv -o g.csv", "is the input"),
         ("pagerank les-miserables --source a", "a dataset has none"),
+        ("pagerank les-miserables --label a", "--label names a node attribute"),
         ("degrees g.csv --plot out.abc", "abc"),
         ("info g.csv --op abc", "abc"),
         ("convert g.csv out.xlsx", "cannot be written"),

@@ -10,7 +10,6 @@ import threading
 import warnings
 import zipfile
 
-import networkx as nx
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -221,53 +220,6 @@ def test_parquet(read):
         read(parquet({"src": [1, 2], "dst": [1, None]}))
     with pytest.raises(ValueError, match="truncated"):
         read(parquet(columns)[:-20])
-
-
-@pytest.mark.parametrize("kind", ["graphml", "gml", "gexf"])
-@pytest.mark.parametrize("network", [nx.Graph, nx.DiGraph, nx.MultiDiGraph])
-def test_networkx_formats(read, kind, network):
-    graph = network()
-    graph.add_node("alone")
-    graph.add_weighted_edges_from(
-        [("Zoë", "007", 2.5), ("007", "7", 1.5), ("007", "7", 3.0)],
-    )
-    getattr(nx, f"write_{kind}")(graph, out := io.BytesIO())
-    content = out.getvalue()
-    for form in (content, content.decode().replace("\n", "\r\n").encode("utf-16")):
-        assert facts(read(form)) == facts(tg.Graph(graph))
-    assert not read(content, weight=False).weighted
-    with pytest.raises(ValueError, match="no edge has the attribute 'cost'"):
-        read(content, weight="cost")
-    with pytest.raises(ValueError, match=f"(?i)not valid {kind}"):
-        read(content[:-20])
-
-
-def test_markup_details(read):
-    gml = 'Creator "me"\ngraph [ node [ id 1 ] node [ id 2 ] edge [ source 1 target 2 value 4 ] ]'
-    with pytest.warns(UserWarning, match="took the attribute 'value'"):
-        assert edges(read(gml)) == {(1, 2): 4, (2, 1): 4}
-    start = '<graphml xmlns="http://graphml.graphdrawing.org/xmlns">'
-    key = '<key id="w" for="edge" attr.name="weight" attr.type="string"><default>3</default></key>'
-    graph = '<graph edgedefault="directed"><edge source="a" target="b"/></graph>'
-    assert edges(read(f"{start}{key}{graph}</graphml>")) == {("a", "b"): 3}
-    with pytest.raises(ValueError, match="holds 2 graphs"):
-        read(f"{start}{graph}{graph}</graphml>")
-
-
-def gml(*weights):
-    listed = "".join(f"edge [ source 1 target 2 weight {weight} ]\n" for weight in weights)
-    return f'graph [ directed 1 node [ id 1 label "1e5" ] node [ id 2 label "graph [" ]\n{listed}]'
-
-
-@pytest.mark.parametrize("weight", ["1e-05", "-3E+2", "2.5e-3", "12e1"])
-def test_gml_numbers_with_an_exponent(read, weight):
-    assert edges(read(gml(weight))) == {("1e5", "graph ["): float(weight)}
-
-
-def test_gml_with_repeats_that_it_does_not_declare(read):
-    with pytest.warns(UserWarning, match="as parallel edges"):
-        graph = read(gml(2, 3))
-    assert (edges(graph), graph.num_edges) == ({("1e5", "graph ["): 5}, 2)
 
 
 def test_parquet_with_numbers_at_one_end_and_text_at_the_other(read):

@@ -52,6 +52,8 @@ def _load(options: Namespace, ranks: Ranks) -> inputs.Loaded:
     device = options.device or ("cpu" if options.backend == "numba" else None)
     if name == "-":
         raise ValueError("the ranks cannot share standard input; name a file")
+    if options.label is not None:
+        raise ValueError("--label is for GraphML, GEXF and GML, which the ranks cannot share")
     if catalogue.official_name(name) and not Path(name).is_file():
         on_host = Namespace(**vars(options) | {"device": "cpu", "backend": None})
         graph = spread(lambda: inputs.load(on_host).graph, ranks, device)

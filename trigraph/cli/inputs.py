@@ -29,7 +29,7 @@ def load(options: Namespace) -> Loaded:
     engine = Engine.of(device, vars(options).get("backend"))
     columns = options.weight, options.source, options.target
     request = Request(options.directed, *columns, options.duplicates, engine)
-    request = replace(request, encoding=options.encoding)
+    request = replace(request, label=options.label, encoding=options.encoding)
     path, dataset = Path(name).expanduser(), None
     if name == "-":
         if sys.stdin is None or sys.stdin.isatty():
@@ -50,6 +50,7 @@ def _dataset(name: str, request: Request) -> Graph:
     from trigraph.datasets.loading import load
 
     request.refuse_columns("a dataset")
+    request.refuse_label()
     if request.duplicates and request.directed is not False:
         raise ValueError(
             "a dataset's repeated edges are already merged; read its file to count them"

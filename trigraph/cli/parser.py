@@ -121,12 +121,18 @@ def _add_reading(parser: argparse.ArgumentParser) -> None:
     )
     group.add_argument("--duplicates", choices=("sum", "max", "min"), help="for repeated edges")
     group.add_argument("--encoding", metavar="NAME", help="of a text file, such as cp1251")
+    group.add_argument(
+        "--label", metavar="NAME", help="the node attribute with the labels in GraphML, GEXF or GML"
+    )
 
 
 def _add_output(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("output")
     group.add_argument("--format", choices=FORMATS, help="default: by FILE's ending, else a table")
     group.add_argument("-o", "--output", metavar="FILE", help="write here, not to stdout")
+    group.add_argument(
+        "--raw-labels", action="store_true", help="write labels as they are, even if like formulas"
+    )
 
 
 def _add_computing(parser: argparse.ArgumentParser) -> None:

@@ -14,7 +14,7 @@ from trigraph.adjacency import Adjacency, name_edge
 from trigraph.convert.assemble import assemble
 from trigraph.convert.weights import as_weights
 from trigraph.engine import Engine
-from trigraph.kernels.arrays import CPU, to_device
+from trigraph.kernels.arrays import CPU, Array, to_device
 from trigraph.labels import ObjectLabels
 
 
@@ -37,7 +37,6 @@ def from_networkx(
         sources, targets = np.repeat(sources, parallel), np.repeat(targets, parallel)
 
     directed = graph.is_directed()
-    device = engine.place(len(sources))
     weights = None
     if weight is not None and any(
         map(contains, filter(None, _all_values(holders)), repeat(weight))
@@ -47,10 +46,24 @@ def from_networkx(
             [data.get(weight, 1) for holder in holders for data in holder.values()],
             lambda i: name_edge(labels, sources[i], targets[i], directed),
         )
-        weights = to_device(weights, device)
 
     # An undirected graph's dicts already hold each edge both ways.
+    result = assemble_parallel(labels, sources, targets, weights, duplicates, engine)
+    return replace(result, directed=directed, weight_name="weight" if weight is None else weight)
+
+
+def assemble_parallel(
+    labels: ObjectLabels,
+    sources: np.ndarray,
+    targets: np.ndarray,
+    weights: Array | None,
+    duplicates: str | None,
+    engine: Engine,
+) -> Adjacency:
+    """A directed graph in which repeats count as parallel edges, as in a multigraph."""
+    device = engine.place(len(sources))
     ends = to_device(sources, device), to_device(targets, device)
+    weights = None if weights is None else to_device(weights, device)
     result = assemble(
         labels,
         *ends,
@@ -62,7 +75,7 @@ def from_networkx(
         counted = assemble(labels, *ends, None, directed=True, duplicates="sum").csr
         csr = counted if weights is None else result.csr
         result = replace(result, csr=csr, multiplicity=counted.values)
-    return replace(result, directed=directed, weight_name="weight" if weight is None else weight)
+    return result
 
 
 def _all_values(mappings: list[Any]) -> Iterator[Any]:

@@ -27,10 +27,12 @@ from trigraph.io.text import Block, blocks, first_block
 from trigraph.kernels.devices import DeviceLike
 
 _XML_PROLOG = r"\s*(?:(?:<\?.*?\?>|<!--.*?-->|<!DOCTYPE[^>\[]*(?:\[.*?\])?\s*>)\s*)*+"
+_GML_PAIR = r'[A-Za-z]\w*\s+(?:"[^"]*"|[-+\d]\S*)|(?i:Creator|Version)\s+\S+'
 _MARKUP = {
-    "GraphML": _XML_PROLOG + r"<graphml\b",
-    "GEXF": _XML_PROLOG + r"<gexf\b",
-    "GML": r'\s*(?:(?:#[^\r\n]*|(?i:Creator|Version)\s+(?:"[^"]*"|\S+))\s*)*+graph\s*\[',
+    "GraphML": _XML_PROLOG + r"<(?:[\w.-]+:)?graphml\b",
+    "GEXF": _XML_PROLOG + r"<(?:[\w.-]+:)?gexf\b",
+    "GML": rf"\s*(?:(?:#[^\r\n]*|{_GML_PAIR})\s*)*+graph\s*\[",
+    "JSON": r'\s*\{\s*"edges"\s*:',
 }
 # These would pass for strange edge lists.
 _FOREIGN = {
@@ -56,6 +58,7 @@ def read(
     source: str | int | None = None,
     target: str | int | None = None,
     duplicates: str | None = None,
+    label: str | None = None,
     encoding: str | None = None,
     device: DeviceLike = None,
 ) -> Graph:
@@ -74,6 +77,7 @@ def read(
         target: the column where edges end.
         duplicates: "sum", "max" or "min", to combine repeated edges and the two directions of an
             undirected edge.
+        label: in GraphML, GEXF and GML, the node attribute that holds the labels.
         encoding: that of a text file, such as "cp1251" or "shift_jis". UTF-8, UTF-16, UTF-32 and
             Windows-1252 are recognized without it.
         device: where the graph lives. See `Graph` for the default.
@@ -82,7 +86,7 @@ def read(
         ValueError: the file is broken or ambiguous. The message has the line and the cause.
     """
     request = request_of(directed, weight, source, target, duplicates, Engine.of(device))
-    request = replace(request, encoding=encoding)
+    request = replace(request, label=label, encoding=encoding)
     return wrap(read_file(Path(path).expanduser(), os.fspath(path), request), request.engine.pinned)
 
 
@@ -138,6 +142,8 @@ def say_notes(name: str, notes: list[str]) -> None:
 
 def _read_source(source: Source, request: Request) -> Adjacency:
     head = source.head()
+    if head.startswith((store.MAGIC, PARQUET_MAGIC)) or is_zip(head):
+        request.refuse_label()
     if head.startswith(store.MAGIC):
         request.refuse_columns("a saved graph", named_weights=True)
         weight = "weight" if request.weight in (None, True) else request.weight
@@ -156,13 +162,13 @@ def _read_source(source: Source, request: Request) -> Adjacency:
 
 def _read_text(source: Source, first: Block, rest: Iterator[Block], request: Request) -> Adjacency:
     kind = text_format(source, first)
-    if kind == EDGE_LIST:
-        return read_edge_list(source, first, rest, request)
     if kind in _MARKUP:
         from trigraph.io.markup import read_markup
 
         return read_markup(kind, source, request)
-    return read_matrix_market(source, first, rest, request)
+    request.refuse_label()
+    reader = read_edge_list if kind == EDGE_LIST else read_matrix_market
+    return reader(source, first, rest, request)
 
 
 def text_format(source: Source, first: Block) -> str:

@@ -23,13 +23,20 @@ class Request:
     duplicates: str | None
     engine: Engine
     notes: list[str] = field(default_factory=list)
+    label: str | None = None
     encoding: str | None = None
 
     def __post_init__(self) -> None:
+        if not isinstance(self.label, str | None):
+            raise TypeError(f"label must be the name of a node attribute, not {self.label!r}")
         try:
             "a".encode("utf-8" if self.encoding is None else self.encoding)
         except LookupError:
             raise ValueError(f"encoding={self.encoding!r} is no known text encoding") from None
+
+    def refuse_label(self) -> None:
+        if self.label is not None:
+            raise ValueError("label= names a node attribute, which only GraphML, GEXF and GML have")
 
     def refuse_columns(self, kind: str, named_weights: bool = False) -> None:
         """For the formats that are no tables."""

@@ -1,0 +1,92 @@
+"""GML: pairs of a key and a value, where a value may be a list of pairs in brackets."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from html.entities import name2codepoint
+from typing import Any
+
+from trigraph.adjacency import Adjacency
+from trigraph.io.listing import DEEPEST, DEFAULT, DIRECTED, SEVERAL, UNDIRECTED, Attributes, Listing
+from trigraph.io.request import LineError, Request, quote
+
+_GAP = r"(?:\s+|\#.*)*+"
+_TOKEN = re.compile(
+    rf"""{_GAP} (?: (?P<key>[^\W\d]\w*+) {_GAP} (?:
+        (?P<list>\[) | (?P<text>"[^"]*") | (?P<int>[-+]?[0-9]{{1,4000}}+)(?![\w.])
+        | (?P<float>[-+]?(?:[0-9]++\.?[0-9]*+|\.[0-9]++)(?:[eE][-+]?[0-9]++)?)(?![\w.])
+        | (?P<word>[-+]?\w+)
+    ) | (?P<close>\]) | (?P<end>\Z) | (?P<other>.+) )""",
+    re.VERBOSE,
+)
+_ENTITY = re.compile(r"&(?:#([0-9]{1,9})|#x([0-9A-Fa-f]{1,9})|(\w+));")
+_VALUES: dict[str | None, Any] = {
+    "text": lambda text: _ENTITY.sub(_character, " ".join(map(str.strip, text.split("\n")))[1:-1]),
+    "int": int,
+    "float": float,
+    "word": str,
+}
+_NO = (0, "0", "false", "False")
+
+
+def read_gml(text: str, request: Request) -> Adjacency:
+    """Without `label=`, nodes go by their labels if all differ, and otherwise by their ids."""
+    listing, graphs = Listing(request), []
+    listing.label = request.label or "label"
+    for path, pairs, line in _lists(re.sub(r"\r\n?", "\n", text)):
+        if path == ["graph"]:
+            graphs.append(pairs)
+        elif path == ["graph", "node"]:
+            if pairs.get("id") in listing.nodes:
+                raise LineError(line, f"two nodes have the id {quote(str(pairs['id']))}")
+            listing.add_node(pairs, line)
+        elif path == ["graph", "edge"]:
+            said = pairs.get("directed")
+            direction = DEFAULT if said is None else UNDIRECTED if said in _NO else DIRECTED
+            listing.add_edge(pairs, line, direction)
+        elif path == ["graph", "edge_default"]:  # NetworkX carries it over from GraphML.
+            listing.defaults |= {("edge", name): (value, line) for name, value in pairs.items()}
+    if len(graphs) != 1:
+        raise ValueError(f"the file holds {len(graphs)} graphs, and must hold one")
+    labels = {label for label, _ in listing.nodes.values()} - {None, SEVERAL}
+    if request.label is None and len(labels) < len(listing.nodes):
+        listing.label = None
+    graph = listing.build(graphs[0].get("directed", 0) not in _NO, implicit_nodes=False)
+    if graph.multiplicity is not None and graphs[0].get("multigraph", 0) in _NO:
+        request.notes.append("kept the edges that are listed more than once as parallel edges")
+    return graph
+
+
+def _lists(text: str) -> Iterator[tuple[list[str], Attributes, int]]:
+    """Each list at its end: the keys that lead to it, its plain values, and its first line."""
+    path: list[str] = []
+    opened: list[tuple[Attributes, int]] = [({}, 1)]
+    line, counted = 1, 0
+    for token in _TOKEN.finditer(text):
+        kind = token.lastgroup or ""
+        if kind in _VALUES:
+            pairs, key = opened[-1][0], token["key"]
+            value = _VALUES[kind](token[kind])
+            pairs[key] = SEVERAL if key in pairs and pairs[key] != value else value
+            continue
+        line, counted = line + text.count("\n", counted, token.start(kind)), token.start(kind)
+        if kind == "list":
+            if len(path) == DEEPEST:
+                raise LineError(line, f"lists are nested more than {DEEPEST:,} deep")
+            opened[-1][0][token["key"]] = SEVERAL
+            path.append(token["key"])
+            opened.append(({}, line))
+        elif kind == "close" and path:
+            yield path, *opened.pop()
+            path.pop()
+        elif kind != "end" or path:
+            cause = "a list is not closed" if kind == "end" else f"{quote(token[kind])} is no pair"
+            raise LineError(line, f"this is not valid GML: {cause}")
+
+
+def _character(entity: re.Match[str]) -> str:
+    """`html.unescape` would drop control characters, and take "&copy" in an address for "©"."""
+    digits, hex_digits, name = entity.groups()
+    code = int(digits) if digits else name2codepoint.get(name, -1) if name else int(hex_digits, 16)
+    return chr(code) if 0 <= code <= 0x10FFFF else entity[0]
