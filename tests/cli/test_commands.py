@@ -18,6 +18,7 @@ from trigraph.cli import terminal
 from trigraph.cli.main import main
 
 CONTENT = "source,target,weight\na,b,1\na,c,3\nb,c,2\nc,a,1\nd,a,0.5\n"
+LABELLED = ["tg", "csv", "tsv", "json", "parquet", "graphml", "gml", "gexf"]
 NASTY = ["=1+1", "@x", "-a", "+b", "\x1b[2J", "a\u202eb", "x\ny", "\x9b1", "#c", "漢字"]
 
 
@@ -145,9 +146,7 @@ def test_info(run):
 
 
 @pytest.mark.parametrize("direction", ["--directed", "--undirected --duplicates sum"])
-@pytest.mark.parametrize(
-    "ending", ["tg", "csv", "tsv.zst", "txt.gz", "parquet", "graphml", "gml", "gexf", "mtx", "npz"]
-)
+@pytest.mark.parametrize("ending", [*LABELLED, "tsv.zst", "txt.gz", "mtx", "npz"])
 def test_convert_and_read_again(run, ending, direction):
     run(f"convert g.csv out.{ending} {direction}")
     graph = tg.read("g.csv", directed=direction == "--directed", duplicates="sum")
@@ -176,6 +175,82 @@ def test_a_label_stays_text_in_csv(run):
     assert rows(run("convert negative.tg"))[1] == ["-1", "-2"]
 
 
+@pytest.mark.parametrize("kind", ["csv", "tsv"])
+@pytest.mark.parametrize("command", ["pagerank", "degrees", "topk", "normalize", "convert"])
+def test_changed_labels_draw_one_warning(run, command, kind):
+    labels = ["@bob", "-foo", "+49 30", "=x", "'=x", "''=x", "'quoted", "-5"]
+    tg.Graph(nx.cycle_graph(labels, nx.DiGraph)).save("guarded.tg")
+
+    def first_column(options):
+        text = run(f"{command} guarded.tg --format {kind} {options}")
+        return {row[0] for row in rows(text, delimiter="," if kind == "csv" else "\t")[1:]}
+
+    assert first_column("") == {*("'" + label for label in labels[:6]), *labels[6:]}
+    assert (run.said.count("\n"), "--raw-labels" in run.said) == (1, True)
+    assert (first_column("--raw-labels"), run.said) == (set(labels), "")
+
+
+@pytest.mark.parametrize("kind", ["table", "csv"])
+def test_raw_control_characters_go_to_a_pipe_but_not_to_a_terminal(run, monkeypatch, kind):
+    tg.Graph.from_edges(["\x1b[2J"], ["b"]).save("escape.tg")
+    assert "\x1b" not in run(f"degrees escape.tg --format {kind}")
+    assert ("--raw-labels" in run.said) == (kind == "csv")
+    assert "\x1b[2J" in run(f"degrees escape.tg --format {kind} --raw-labels")
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    assert "\x1b" not in run(f"degrees escape.tg --format {kind} --raw-labels")
+
+
+@pytest.mark.parametrize("ending", [*LABELLED, "csv.gz"])
+def test_what_convert_writes_read_takes(run, ending):
+    labels = [
+        "graph [",
+        "source",
+        "target",
+        "=x",
+        "'=x",
+        "\ty",
+        "#c",
+        'a,"b"',
+        "()",
+        " ",
+        "7",
+        "07",
+    ]
+    (graph := tg.Graph(nx.path_graph(labels, nx.DiGraph))).save("odd.tg")
+    run(f"convert odd.tg out.{ending} --raw-labels")
+    assert edges(tg.read(f"out.{ending}")) == edges(graph)
+    run(f"convert odd.tg out.{ending}")
+    again = tg.read(f"out.{ending}")
+    assert (again.num_nodes, again.num_edges, again.directed) == (12, 11, True)
+
+
+@pytest.mark.parametrize(
+    ("labels", "ending", "message"),
+    [
+        *(
+            ([7, "7"], ending, "2 nodes would have the label '7'")
+            for ending in ("csv", "pq", "gml")
+        ),
+        *((["", "a"], ending, "cannot hold the label ''") for ending in ("tsv", "parquet")),
+        (["\0", "a"], "csv", "cannot hold the label"),
+    ],
+)
+def test_convert_refuses_labels_that_would_not_come_back(run, capsys, labels, ending, message):
+    tg.Graph(nx.path_graph(labels)).save("odd.tg")
+    assert main(["convert", "odd.tg", f"out.{ending}"]) == 2
+    assert message in capsys.readouterr().err
+    run("convert odd.tg out.json")
+    assert set(tg.read("out.json").nodes) == set(labels)
+
+
+@pytest.mark.parametrize("command", ["pagerank --top 999", "topk", "normalize"])
+def test_a_long_label_pads_no_other_row(run, command):
+    tg.Graph(nx.path_graph(["x" * 50_000, *map(str, range(500))])).save("long.tg")
+    lines = run(f"{command} long.tg --format table").splitlines()
+    assert 1 <= sum("x" * 50_000 in line for line in lines) <= 2
+    assert sum(map(len, lines)) < 140_000
+
+
 @pytest.mark.parametrize("kind", ["table", "csv", "json"])
 @pytest.mark.parametrize("command", ["pagerank", "degrees", "topk", "normalize"])
 def test_control_characters_never_reach_the_terminal(run, command, kind):
@@ -188,6 +263,8 @@ def test_json_keeps_labels_and_their_types(run):
     tg.Graph(nx.path_graph([2**70, (1, "a"), "7", *NASTY])).save("mixed.tg")
     printed = json.loads(run("convert mixed.tg --format json"))["edges"]
     assert [row["source"] for row in printed] == [2**70, [1, "a"], "7", *NASTY[:-1]]
+    run("convert mixed.tg mixed.json")
+    assert edges(tg.read("mixed.json")) == edges(tg.load("mixed.tg"))
 
 
 @pytest.mark.parametrize("command", ["pagerank", "degrees", "topk", "normalize", "info", "convert"])

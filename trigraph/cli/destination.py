@@ -5,8 +5,10 @@ from __future__ import annotations
 import glob
 import sys
 from argparse import Namespace
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+
+from trigraph.io.atomic import check_writable
 
 _TABLES = {".csv": "csv", ".tsv": "tsv", ".json": "json", ".parquet": "parquet", ".pq": "parquet"}
 _GRAPHS = {
@@ -22,6 +24,7 @@ class Destination:
     path: Path | None  # None is standard output.
     format: str
     codec: str | None = None
+    raw_labels: bool = False
 
 
 def choose(options: Namespace) -> Destination:
@@ -48,7 +51,7 @@ def choose(options: Namespace) -> Destination:
         _writable(options.plot, options.graph)
     if vars(options).get("top", 0) is None and place.format == "table":
         options.top = 10
-    return place
+    return replace(place, raw_labels=options.raw_labels)
 
 
 def _writable(name: str, graph: str) -> Path:
@@ -60,4 +63,5 @@ def _writable(name: str, graph: str) -> Path:
     inputs = [graph] if Path(graph).exists() else glob.glob(graph, recursive=True)
     if path.is_file() and any(Path(each).is_file() and path.samefile(each) for each in inputs):
         raise ValueError(f"{name} is the input; write to another file")
+    check_writable(path)
     return path

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -11,13 +13,33 @@ import numpy as np
 from trigraph.cli.report import Nodes, Report
 from trigraph.errors import warn
 from trigraph.graph import Graph
+from trigraph.io.request import quote
 from trigraph.labels import ObjectLabels
 
-_NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+# The labels that a format cannot hold, or that `read` would refuse in it.
+_UNFIT = {
+    **dict.fromkeys(("csv", "tsv"), r"\A\Z|[\x00\ud800-\udfff]"),
+    **dict.fromkeys(("graphml", "gexf"), r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]"),
+    "parquet": r"\A\Z|[\ud800-\udfff]",
+}
 
 
-def edge_report(graph: Graph) -> Report:
+def _check_as_text(graph: Graph, kind: str) -> None:
+    """For the formats in which labels become text."""
+    if not isinstance(graph.nodes, ObjectLabels):
+        return
+    names, advice = list(map(str, graph.nodes)), "write .tg or .json"
+    name, count = max(Counter(names).items(), key=itemgetter(1), default=("", 1))
+    if count > 1:
+        raise ValueError(f"in {kind}, {count} nodes would have the label {quote(name)}; {advice}")
+    if kind in _UNFIT and (unfit := list(filter(re.compile(_UNFIT[kind]).search, names))):
+        raise ValueError(f"{kind} cannot hold the label {quote(unfit[0])}; {advice}")
+
+
+def edge_report(graph: Graph, kind: str) -> Report:
     """An undirected edge is listed once, with the type column that `read` and Gephi know."""
+    if kind in _UNFIT:
+        _check_as_text(graph, kind)
     adjacency = graph.to("cpu")._adjacency
     csr, labels = adjacency.csr, adjacency.labels
     sources, targets = csr.rows(), csr.indices
@@ -33,9 +55,13 @@ def edge_report(graph: Graph) -> Report:
     }
     if csr.values is not None or graph.weighted:
         columns["weight"] = (np.ones(csr.nnz) if csr.values is None else csr.values)[kept]
-    if not graph.directed:
+    # With no third column, `read` would take an edge from "source" to "target" for a header.
+    like_header = kind in ("csv", "tsv") and all(title in labels for title in columns)
+    if like_header or not graph.directed:
         rows = np.zeros(len(columns["source"]), np.int8)
-        columns["type"] = Nodes(ObjectLabels(["Undirected"]), rows)
+        columns["type"] = Nodes(
+            ObjectLabels(["Directed" if graph.directed else "Undirected"]), rows
+        )
     return Report("edges", columns, {"directed": graph.directed})
 
 
@@ -69,15 +95,10 @@ def _write_matrix(graph: Graph, path: Path, kind: str) -> None:
 def _write_markup(graph: Graph, path: Path, kind: str) -> None:
     import networkx as nx
 
+    _check_as_text(graph, kind)
     network = graph.to_networkx()
-    names = {label: str(label) for label in network}
-    if len(set(names.values())) < len(names):
-        raise ValueError(f"{kind} has only text labels, and two nodes would get the same")
-    unfit = (name for name in names.values() if kind != "gml" and _NOT_XML.search(name))
-    if (name := next(unfit, None)) is not None:
-        raise ValueError(f"{kind} cannot hold the label {name!r}")
     if (attribute := graph._adjacency.weight_name) != "weight" and graph.weighted:
         for *_, data in network.edges(data=True):
             data["weight"] = data.pop(attribute)
     with path.open("wb") as out:
-        getattr(nx, f"write_{kind}")(nx.relabel_nodes(network, names), out)
+        getattr(nx, f"write_{kind}")(nx.relabel_nodes(network, str), out)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import shutil
 import sys
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 from typing import IO
 
@@ -21,11 +22,11 @@ from trigraph.io.atomic import replacing
 
 def write(result: Report | Graph, place: Destination) -> None:
     if isinstance(result, Graph) and place.format in FORMATS:
-        result = graphs.edge_report(result)
+        result = graphs.edge_report(result, place.format)
     if place.path is None:
         assert isinstance(result, Report)
         sys.stdout.flush()
-        _write_report(result, sys.stdout.buffer, place.format, to_screen=True)
+        _write_report(result, sys.stdout.buffer, place)
         sys.stdout.buffer.flush()
     else:
         with progress(f"writing {place.path}"), replacing(place.path) as draft:
@@ -38,23 +39,26 @@ def write(result: Report | Graph, place: Destination) -> None:
 def _write_file(result: Report | Graph, path: Path, place: Destination) -> None:
     if place.codec is not None:
         with tempfile.TemporaryDirectory(prefix=".trigraph-", dir=path.parent) as folder:
-            _write_file(result, plain := Path(folder, "plain"), Destination(path, place.format))
+            _write_file(result, plain := Path(folder, "plain"), replace(place, codec=None))
             with plain.open("rb") as data, pa.CompressedOutputStream(str(path), place.codec) as out:
                 shutil.copyfileobj(data, out)
     elif isinstance(result, Graph):
         graphs.write_graph(result, path, place.format)
     else:
         with path.open("wb") as out:
-            _write_report(result, out, place.format, to_screen=False)
+            _write_report(result, out, place)
 
 
-def _write_report(report: Report, out: IO[bytes], kind: str, to_screen: bool) -> None:
-    """Standard output counts as the screen even if it is a pipe, which may end there."""
+def _write_report(report: Report, out: IO[bytes], place: Destination) -> None:
+    """A pipe may end on the screen, so only raw labels go into it with their control characters."""
+    kind, to_stdout = place.format, place.path is None
+    exact = place.raw_labels and not (to_stdout and sys.stdout.isatty())
     if kind == "table":
-        tables.write_table(report, out, sys.stdout.encoding if to_screen else "utf-8")
+        tables.write_table(report, out, sys.stdout.encoding if to_stdout else "utf-8", not exact)
     elif kind == "json":
         tables.write_json(report, out)
     elif kind == "parquet":
         tables.write_parquet(report, out)
     else:
-        tables.write_csv(report, out, "," if kind == "csv" else "\t", to_screen)
+        separator, escape = "," if kind == "csv" else "\t", to_stdout and not exact
+        tables.write_csv(report, out, separator, escape, guard=not place.raw_labels)

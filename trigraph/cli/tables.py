@@ -14,13 +14,16 @@ import pyarrow.compute as pc
 from trigraph.cli.report import Nodes, Report
 from trigraph.cli.terminal import display_width, printable
 from trigraph.errors import warn
+from trigraph.io.request import quote
 from trigraph.io.text import PADDING
 from trigraph.labels import ObjectLabels
 
 _BATCH = 1 << 16
+_WIDEST = 80  # A longer label juts out of its column in a table, and pads no other row.
 _TEXT = pa.large_string()
 # A spreadsheet runs a cell that starts so, quoted or not, unless it is a plain number.
-_FORMULA = re.compile(r"(?![-+]?[0-9]+(\.[0-9]+)?\Z)(\s*[-=+@]|[\t\r])")
+# Apostrophes before it count too, or a guarded "=x" would become the node "'=x".
+_FORMULA = re.compile(r"'*+(?![-+]?[0-9]+(\.[0-9]+)?\Z)(\s*[-=+@]|[\t\r])")
 _NEEDS_QUOTES = re.compile(rf'[,;|"#%\t\r\n]|^[{PADDING}]|[{PADDING}]\Z|\A\Z')
 
 Column = Nodes | np.ndarray
@@ -65,21 +68,24 @@ def _between(columns: list[Any], separator: str) -> list[Any]:
     return [*parts[1:], "\n"]
 
 
-def write_csv(report: Report, out: IO[bytes], separator: str, to_screen: bool) -> None:
-    guarded: list[str] = []
+def write_csv(report: Report, out: IO[bytes], separator: str, escape: bool, guard: bool) -> None:
+    """`escape` is for control characters, and `guard` for what a spreadsheet would run."""
+    changed: dict[str, str] = {}
 
     def spell(label: Any) -> str:
-        text = printable(str(label), keep="\t\n") if to_screen else _encodable(label)
-        if isinstance(label, str) and _FORMULA.match(label):
-            guarded.append(label)
+        text = printable(str(label), keep="\t\n") if escape else _encodable(label)
+        if guard and isinstance(label, str) and _FORMULA.match(label):
             text = "'" + text
+        if text != str(label):
+            changed[str(label)] = text
         return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
 
     columns = [_spelt(column, spell) for column in report.columns.values()]
-    if guarded and report.key == "edges":
+    if changed:
+        label, text = map(quote, next(iter(changed.items())))
         warn(
-            f"put ' before labels such as {guarded[0]!r}, which a spreadsheet would run; Parquet, "
-            "JSON and saved graphs keep them as they are"
+            f"changed the labels that a spreadsheet or a terminal could run, {len(changed):,} of "
+            f"them, such as {label} to {text}; --raw-labels writes them to a file as they are"
         )
     out.write(f"{separator.join(report.columns)}\n".encode())
     out.writelines(_lines(_between(columns, separator), len(report)))
@@ -131,14 +137,15 @@ def write_parquet(report: Report, out: IO[bytes]) -> None:
     pq.write_table(pa.table(columns, metadata={"trigraph": _json(report.facts)}), out)
 
 
-def write_table(report: Report, out: IO[bytes], encoding: str) -> None:
+def write_table(report: Report, out: IO[bytes], encoding: str, escape: bool) -> None:
     def emit(text: str) -> None:
         out.write(text.encode(encoding, errors="backslashreplace"))
 
     if report.heading:
         emit(printable(report.heading, keep="\n") + "\n" * (2 if report.key else 1))
     if report.key:
-        titles, columns = zip(*map(_aligned, report.columns, report.columns.values()), strict=True)
+        aligned = (_aligned(title, column, escape) for title, column in report.columns.items())
+        titles, columns = zip(*aligned, strict=True)
         emit("  ".join(titles) + "\n")
         for lines in _lines(_between(list(columns), "  "), len(report)):
             emit(lines.decode())
@@ -146,7 +153,7 @@ def write_table(report: Report, out: IO[bytes], encoding: str) -> None:
         emit(f"\n{report.summary}\n")
 
 
-def _aligned(title: str, column: Column) -> tuple[str, pa.Array]:
+def _aligned(title: str, column: Column, escape: bool) -> tuple[str, pa.Array]:
     """Labels go to the left, and numbers to the right."""
     if isinstance(column, np.ndarray) and column.dtype.kind == "f":
         values, rows = np.unique(column, return_inverse=True)
@@ -154,10 +161,10 @@ def _aligned(title: str, column: Column) -> tuple[str, pa.Array]:
         texts = pa.array([f"{value:{style}}" for value in values.tolist()], _TEXT)
         cells = texts.take(rows)
     else:
-        cells = _spelt(column, lambda label: printable(str(label)))
+        cells = _spelt(column, (lambda label: printable(str(label))) if escape else _encodable)
     if pa.types.is_dictionary(cells.type):
         words = cells.dictionary.to_pylist()
-        width = max(len(title), *map(display_width, words), 0)
+        width = max([len(title), *(size for size in map(display_width, words) if size <= _WIDEST)])
         padded = pa.array([word + " " * (width - display_width(word)) for word in words], _TEXT)
         return title.ljust(width), pa.DictionaryArray.from_arrays(cells.indices, padded)
     cells = cells.cast(_TEXT)
