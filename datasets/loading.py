@@ -4,21 +4,19 @@ from __future__ import annotations
 
 import hashlib
 import os
-import sys
-import tempfile
 from contextlib import suppress
 from pathlib import Path
 
-from trigraph.datasets import catalogue
+from trigraph.datasets import catalogue, download
 from trigraph.datasets.catalogue import Dataset
 from trigraph.engine import Engine, graph_call
 from trigraph.graph import Graph, build
 from trigraph.io import loading
+from trigraph.io.atomic import locked
 from trigraph.io.reading import read
 from trigraph.io.request import require_memory
 from trigraph.kernels.devices import DeviceLike
 
-_TIMEOUT = 30  # Seconds of silence from the server.
 # No less is needed to parse an edge list and sort it.
 _BYTES_AN_EDGE = 24
 
@@ -117,23 +115,30 @@ def _keep(dataset: Dataset, file: Path, graph: Graph) -> Graph:
 
 def _download(dataset: Dataset, kept: Path, history: str) -> Graph:
     """The file gets its name in the cache only once it has been parsed and counted."""
-    import pooch
-
     _require_room(dataset)
-    on_terminal = sys.stderr is not None and sys.stderr.isatty()
-    downloader = pooch.HTTPDownloader(on_terminal, chunk_size=1 << 16, timeout=_TIMEOUT)
+    part = kept.with_name(f".{dataset.file}.partial") / dataset.file
     try:
         kept.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".download-", dir=kept.parent) as folder:
-            draft = Path(folder, dataset.file)
-            downloader(dataset.address, str(draft), None)
-            graph = _parse(dataset, draft)
-            draft.replace(kept)
+        with locked(part.parent):
+            if kept.is_file() and not history:  # Another process may have fetched it meanwhile.
+                return _from_file(dataset, kept)
+            try:
+                download.fetch(dataset.address, part)
+                graph = _parse(dataset, part)
+                part.replace(kept)
+            except ValueError:
+                part.unlink(missing_ok=True)
+                raise
+            finally:
+                if not download.arrived(part):
+                    download.discard(part)
     except (OSError, ValueError) as error:
         unreachable = type(error).__name__ in ("ConnectionError", "ProxyError", "ConnectTimeout")
+        size = download.arrived(part)
+        again = f"load it again to go on after the first {size:,} bytes, or " if size else ""
         raise OSError(
             f"{history}{dataset.name} could not be downloaded "
-            f"({'no connection' if unreachable else error}); fetch {dataset.address} and put it at "
-            f"{kept}, or in the folder that $TRIGRAPH_DATA names"
+            f"({'no connection' if unreachable else error}); {again}fetch {dataset.address} and "
+            f"put it at {kept}, or in the folder that $TRIGRAPH_DATA names"
         ) from error
     return _keep(dataset, kept, graph)

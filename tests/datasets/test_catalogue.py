@@ -11,7 +11,7 @@ import pytest
 
 import trigraph as tg
 from tests.data import SNAP, data_file
-from trigraph.datasets import catalogue, loading
+from trigraph.datasets import catalogue, download, loading
 from trigraph.datasets.loading import cache_folder
 from trigraph.io import request
 
@@ -48,6 +48,11 @@ def server(monkeypatch, tmp_path):
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
         yield server
         server.shutdown()
+
+
+@pytest.fixture(autouse=True)
+def _no_pauses(monkeypatch):
+    monkeypatch.setattr(download, "_PAUSES", (0,))
 
 
 @pytest.fixture
@@ -110,7 +115,6 @@ def test_a_progress_bar_on_a_terminal(tiny, monkeypatch, capsys):
 @pytest.mark.parametrize(
     "reply",
     [
-        (200, len(CONTENT), CONTENT[:20]),
         (200, None, CONTENT[:20]),
         (200, None, b"<html>Log in to use this network</html>"),
         (200, None, gzip.compress(b"1 5\n")),
