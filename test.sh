@@ -8,5 +8,5 @@ if [[ -d ${TRIGRAPH_DATA:-} ]]; then TRIGRAPH_DATA=$(cd "$TRIGRAPH_DATA" && pwd)
 cd "$root"
 "$python" -m ruff check .
 "$python" -m ruff format --check .
-"$python" -m mypy
+run_mypy
 "$python" -m pytest -q --numprocesses auto --maxprocesses 8 "$@"

@@ -5,6 +5,7 @@ The names in `__all__` are the public interface. The modules that hold them are 
 
 from typing import TYPE_CHECKING
 
+from trigraph import _checkout  # noqa: F401 (it must come before any import of kernels)
 from trigraph.kernels import calls as _calls  # noqa: F401 (it must be listening before the first fork)
 from trigraph.kernels.lazy import exports
 
