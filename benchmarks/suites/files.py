@@ -1,6 +1,6 @@
 """From a file to a graph.
 
-Run as a module with a file's name, this prints the peak memory of reading it.
+Run as a module with a reader's and a file's name, this prints the peak memory of reading it.
 """
 
 from __future__ import annotations
@@ -10,9 +10,11 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import Any
 
+import networkx as nx
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
@@ -39,6 +41,7 @@ def run(quick: bool) -> Iterator[Table]:
         yield _against_arrow(medium, lines // 4)
         yield _growth({lines // 10: small, lines: large})
         yield _loading(tg.read(large, device="cpu"), Path(folder))
+        yield _markup(Path(folder), 2_000 if quick else 1_000_000)
 
 
 def _write_edges(path: Path, lines: int) -> None:
@@ -149,8 +152,8 @@ def _against_arrow(path: Path, lines: int) -> Table:
     return table
 
 
-def _peak_bytes(path: Path) -> int:
-    command = [sys.executable, "-m", __name__, str(path)]
+def _peak_bytes(path: Path, reader: str = "trigraph") -> int:
+    command = [sys.executable, "-m", __name__, reader, str(path)]
     return int(subprocess.check_output(command, cwd=Path(__file__).parents[2]))
 
 
@@ -196,6 +199,40 @@ def _loading(graph: tg.Graph, folder: Path) -> Table:
     return table
 
 
+def _by_networkx(path: Path) -> Any:
+    if path.suffix == ".gexf":
+        return nx.read_gexf(path)
+    return nx.read_graphml(path, force_multigraph=True)
+
+
+def _markup(folder: Path, edges: int) -> Table:
+    table = Table(
+        "GraphML and GEXF",
+        f"Reading {edges:,} random edges that NetworkX wrote. NetworkX builds only its own graph, "
+        "and is spared its last copy, by `force_multigraph` or by repeated edges. Memory is the "
+        "peak above the imports, in a new process. The targets are 3x its speed and a quarter of "
+        "its memory.",
+    )
+    random, n = np.random.default_rng(0), edges // _LINES_A_NODE
+    ends, weights = random.integers(n, size=(2, edges)).tolist(), random.random(edges).tolist()
+    for kind, weighted in product(("GraphML", "GEXF"), (False, True)):
+        network = nx.empty_graph(n, nx.MultiDiGraph)
+        data = ({"weight": weight} if weighted else {} for weight in weights)
+        network.add_edges_from(zip(*ends, data, strict=True))
+        path = folder / f"graph.{kind.lower()}"
+        getattr(nx, f"write_{kind.lower()}")(network, path)
+        del network
+        read, peer = partial(tg.read, path, device="cpu"), partial(_by_networkx, path)
+        _require_same(read(), nx.to_scipy_sparse_array(peer()), "NetworkX")
+        times = race({"ours": read, "peer": peer}, rounds=3)
+        ours, theirs = _peak_bytes(path), _peak_bytes(path, "NetworkX")
+        row = {"File": kind + ", weighted" * weighted, "NetworkX s": times["peer"]}
+        row |= {"trigraph s": times["ours"], "Speed-up": Ratio(times["peer"] / times["ours"])}
+        row |= {"NetworkX MB": theirs / 1e6, "trigraph MB": ours / 1e6}
+        table.add(row | {"Share of its memory": ours / max(theirs, 1)})
+    return table
+
+
 def _memory(field: str) -> int:
     status = Path("/proc/self/status").read_text()
     return int(status.partition(f"{field}:")[2].split()[0]) * 1024
@@ -204,7 +241,7 @@ def _memory(field: str) -> int:
 if __name__ == "__main__":
     import pandas  # noqa: F401 (Arrow imports it on first use, where it is installed)
 
-    reading = tg.read
+    reading = _by_networkx if sys.argv[1] == "NetworkX" else partial(tg.read, device="cpu")
     before = _memory("VmRSS")
-    reading(sys.argv[1], device="cpu")
+    reading(Path(sys.argv[2]))
     print(_memory("VmHWM") - before)
