@@ -79,7 +79,8 @@ class Listing:
         edges, self._batch = self._batch, []
         start = len(self._lines) - len(edges)
         ends = [map(dict.get, edges, repeat(end)) for end in ("source", "target")]
-        self._ends.extend(map(self._numbers.__getitem__, chain(*zip(*ends, strict=True))))
+        ids = chain.from_iterable(zip(*ends, strict=True))
+        self._ends.fromlist(list(map(self._numbers.__getitem__, ids)))
         names = {name.removeprefix(CHILD) for name in set().union(*edges)}
         self.names["edge"] |= names
         for name in self.columns.keys() & names:
@@ -88,7 +89,7 @@ class Listing:
 
     def _floats(self, name: str, values: list[Any], lines: Any) -> array[float]:
         with suppress(ValueError, TypeError, OverflowError):
-            if np.isfinite(floats := array("d", map(float, values))).all():
+            if np.isfinite(floats := array("d", list(map(float, values)))).all():
                 return floats
         floats = array("d")
         for value, line in zip(values, lines, strict=True):
