@@ -108,6 +108,12 @@ def test_a_nested_graph_keeps_its_data_and_inherits_its_direction(read):
     assert (edges(graph), graph.directed) == ({("Ann", "Ann"): 2}, True)
 
 
+def test_a_large_graph_inside_an_edge(read):
+    inner = f"<graph>{edge('ab') * 3000}</graph>"
+    graph = read(graphml(f'<edge source="p" target="q">{inner}<data key="w">2</data></edge>'))
+    assert edges(graph) == {("p", "q"): 2, ("a", "b"): 3000}
+
+
 def test_declared_nodes_come_before_those_that_only_edges_name(read):
     graph = read(graphml(edge("zq") + '<node id="q"/><node id="p"/><node id="q"/>' + edge("py")))
     assert graph.nodes == ["q", "p", "z", "y"]

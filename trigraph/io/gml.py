@@ -8,7 +8,7 @@ from html.entities import name2codepoint
 from typing import Any
 
 from trigraph.adjacency import Adjacency
-from trigraph.io.listing import DEEPEST, DEFAULT, DIRECTED, SEVERAL, UNDIRECTED, Attributes, Listing
+from trigraph.io.listing import BATCH, DEEPEST, DEFAULT, SEVERAL, Attributes, Listing
 from trigraph.io.request import LineError, Request, quote
 
 _GAP = r"(?:\s+|\#.*)*+"
@@ -32,7 +32,7 @@ _NO = (0, "0", "false", "False")
 
 def read_gml(text: str, request: Request) -> Adjacency:
     """Without `label=`, nodes go by their labels if all differ, and otherwise by their ids."""
-    listing, graphs = Listing(request), []
+    listing, graphs, edges, lines = Listing("GML", request), [], [], []
     listing.label = request.label or "label"
     for path, pairs, line in _lists(re.sub(r"\r\n?", "\n", text)):
         if path == ["graph"]:
@@ -42,11 +42,13 @@ def read_gml(text: str, request: Request) -> Adjacency:
                 raise LineError(line, f"two nodes have the id {quote(str(pairs['id']))}")
             listing.add_node(pairs, line)
         elif path == ["graph", "edge"]:
-            said = pairs.get("directed")
-            direction = DEFAULT if said is None else UNDIRECTED if said in _NO else DIRECTED
-            listing.add_edge(pairs, line, direction)
+            edges.append(pairs)
+            lines.append(line)
         elif path == ["graph", "edge_default"]:  # NetworkX carries it over from GraphML.
             listing.defaults |= {("edge", name): (value, line) for name, value in pairs.items()}
+        if len(edges) == BATCH or path == ["graph"]:
+            listing.add_edges(edges, lines, [DEFAULT] * len(edges))
+            edges, lines = [], []
     if len(graphs) != 1:
         raise ValueError(f"the file holds {len(graphs)} graphs, and must hold one")
     labels = {label for label, _ in listing.nodes.values()} - {None, SEVERAL}

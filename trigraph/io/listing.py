@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from array import array
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import chain, count, repeat
@@ -22,23 +22,28 @@ from trigraph.labels import ObjectLabels
 
 DEEPEST = 1000  # Elements or lists inside one another.
 UNDIRECTED, DIRECTED, MUTUAL, DEFAULT = range(4)  # GML may give its default after its edges.
+DIRECTIONS = {
+    **dict.fromkeys(("directed", "true", "1"), DIRECTED),
+    **dict.fromkeys(("undirected", "false", "0"), UNDIRECTED),
+    "mutual": MUTUAL,
+}
+BATCH = 256  # Edges are converted in batches, which keeps the loops over them out of Python.
 CHILD = "."  # Before the name of a value from a child element. No XML attribute can start so.
 SEVERAL = ()  # In place of a list, or of values that differ.
 
 _WEIGHTS = ("weight", "Weight", "WEIGHT", "value")  # In order of preference.
-_BATCH = 1024  # Converting edges in batches keeps the loops over them out of Python.
 
 Attributes = dict[str, Any]
 
 
 class Listing:
-    """The nodes and edges of a file, as a parser finds them. Repeated edges are parallel edges.
+    """The nodes and edges of a file, as a parser finds them. Repeated edges are parallel edges."""
 
-    An attribute is looked up under each of `prefixes`, and the last that has it wins.
-    """
-
-    def __init__(self, request: Request, prefixes: tuple[str, ...] = ("",)) -> None:
-        self.request, self.prefixes, self.label = request, prefixes, request.label
+    def __init__(self, kind: str, request: Request) -> None:
+        self.request, self.label = request, request.label
+        # The last prefix wins: GEXF's own place for a weight is the edge, and GraphML's a child.
+        self.prefixes = (CHILD, "") if kind == "GEXF" else ("", CHILD)
+        self.direction_names = ("type",) if kind == "GEXF" else ("isDirected", "directed")
         self.nodes: dict[Any, tuple[Any, int]] = {}  # The label and the line, by id.
         self.names: dict[str, set[str]] = {"node": set(), "edge": set()}  # Of their attributes.
         self.defaults: dict[tuple[str, str], tuple[Any, int]] = {}  # With their lines.
@@ -49,7 +54,6 @@ class Listing:
         self._errors: dict[str, LineError] = {}
         self._numbers: dict[Any, int] = defaultdict(count().__next__)  # For the ids in edges.
         self._ends, self._lines, self._directions = array("i"), array("q"), bytearray()
-        self._batch: list[Attributes] = []
 
     def add_node(self, attributes: Attributes, line: int) -> None:
         if (id_ := attributes.get("id")) in (None, SEVERAL):
@@ -59,35 +63,32 @@ class Listing:
         if label is not None or id_ not in self.nodes:
             self.nodes[id_] = label, line
 
-    def add_edge(self, attributes: Attributes, line: int, direction: int) -> None:
-        self._batch.append(attributes)
-        self._lines.append(line)
-        self._directions.append(direction)
-        if len(self._batch) == _BATCH:
-            self._convert_batch()
+    def add_edges(
+        self, edges: Sequence[Attributes], lines: Sequence[int], ways: Iterable[int]
+    ) -> None:
+        """A batch of edges, with the directions that their graphs give them."""
+        start, present = len(self._lines), set().union(*edges)
+        self._lines.fromlist(list(lines))
+        ends = [map(dict.get, edges, repeat(end)) for end in ("source", "target")]
+        ids = chain.from_iterable(zip(*ends, strict=True))
+        self._ends.fromlist(list(map(self._numbers.__getitem__, ids)))
+        for name in filter(present.__contains__, self.direction_names):
+            words = map(str.lower, map(str, map(dict.get, edges, repeat(name))))
+            ways = map(DIRECTIONS.get, words, ways)
+        self._directions.extend(ways)
+        self.names["edge"] |= present
+        for name, column in self.columns.items():
+            if name in present or CHILD + name in present:
+                column.extend(repeat(math.nan, start - len(column)))
+                column += self._floats(name, self._values(edges, name), lines)
 
-    def has(self, scope: str) -> bool:
-        return bool(self.nodes if scope == "node" else self._lines)
-
-    def _values(self, records: list[Attributes], name: str) -> list[Any]:
+    def _values(self, records: Sequence[Attributes], name: str) -> list[Any]:
         values: Iterator[Any] = repeat(None)
         for prefix in self.prefixes:
             values = map(dict.get, records, repeat(prefix + name), values)
         return list(values)
 
-    def _convert_batch(self) -> None:
-        edges, self._batch = self._batch, []
-        start = len(self._lines) - len(edges)
-        ends = [map(dict.get, edges, repeat(end)) for end in ("source", "target")]
-        ids = chain.from_iterable(zip(*ends, strict=True))
-        self._ends.fromlist(list(map(self._numbers.__getitem__, ids)))
-        names = {name.removeprefix(CHILD) for name in set().union(*edges)}
-        self.names["edge"] |= names
-        for name in self.columns.keys() & names:
-            self.columns[name].extend(repeat(math.nan, start - len(self.columns[name])))
-            self.columns[name] += self._floats(name, self._values(edges, name), self._lines[start:])
-
-    def _floats(self, name: str, values: list[Any], lines: Any) -> array[float]:
+    def _floats(self, name: str, values: list[Any], lines: Sequence[int]) -> array[float]:
         with suppress(ValueError, TypeError, OverflowError):
             if np.isfinite(floats := array("d", list(map(float, values)))).all():
                 return floats
@@ -104,7 +105,6 @@ class Listing:
 
     def build(self, directed: bool, implicit_nodes: bool) -> Adjacency:
         """`directed` is the file's default. `implicit_nodes` lets an edge bring its own nodes."""
-        self._convert_batch()
         numbers = np.asarray(self._ends)
         firsts = np.maximum.accumulate(numbers).searchsorted(np.arange(len(self._numbers))) // 2
         for id_, line in zip(self._numbers, np.asarray(self._lines)[firsts].tolist(), strict=True):

@@ -14,10 +14,11 @@ from xml.parsers import expat
 
 from trigraph.adjacency import Adjacency
 from trigraph.io.listing import (
+    BATCH,
     CHILD,
     DEEPEST,
     DIRECTED,
-    MUTUAL,
+    DIRECTIONS,
     SEVERAL,
     UNDIRECTED,
     Attributes,
@@ -30,12 +31,9 @@ Closer = Callable[[], Any] | None  # What to do at an element's end.
 Handlers = Mapping[str, Callable[[Attributes], Closer]]
 Key = tuple[str, Callable[[str], Any]]  # Where a declared attribute is stored, and its type.
 Keys = dict[str, Key | None]  # By the declaration's id. None stands for one that is not needed.
+# A graph, a node, an edge or a key: its keys, its attributes, its line and its direction.
+Owner = tuple[Keys, Attributes, int, int]
 
-_DIRECTIONS = {
-    **dict.fromkeys(("directed", "true", "1"), DIRECTED),
-    **dict.fromkeys(("undirected", "false", "0"), UNDIRECTED),
-    "mutual": MUTUAL,
-}
 _TYPES: dict[str, Callable[[str], Any]] = {
     **dict.fromkeys(("int", "integer", "long"), int),
     **dict.fromkeys(("float", "double"), float),
@@ -57,14 +55,13 @@ class _Reader:
 
     def __init__(self, kind: str, pieces: Pieces, request: Request, keys: dict[str, Keys]) -> None:
         self.is_gexf, self.keys = kind == "GEXF", keys
-        # GEXF's own place for a weight or a label is an XML attribute, and GraphML's is a child.
-        self.listing = Listing(request, (CHILD, "") if self.is_gexf else ("", CHILD))
+        self.listing = Listing(kind, request)
         self.graphs: list[int] = []  # The default direction of each outermost graph.
         self.late_keys = False  # Whether a key is declared after it may have been used.
         self.scope = "all"  # The class of GEXF's latest <attributes>.
         self.texts: list[str] = []  # The parts of the text that is being read.
-        # The keys, the attributes, the line and the direction of each open graph, node, edge, key.
-        self.owners: list[tuple[Keys, Attributes, int, int]] = [({}, {}, 0, UNDIRECTED)]
+        self.owners: list[Owner] = [({}, {}, 0, UNDIRECTED)]  # Those that are open.
+        self.edges: list[Owner] = []  # Those that the listing does not have yet.
         self.closers: list[Closer] = []
         self.handlers: Handlers = {}
         self.yed_handlers = dict.fromkeys(("y:NodeLabel", "y:EdgeLabel"), self.yed_label)
@@ -81,6 +78,7 @@ class _Reader:
             self.refuse(f"this is not valid {kind}: {expat.ErrorString(error.code)}")
         except LookupError as error:  # The declaration names an unknown encoding.
             self.refuse(f"this is not valid {kind}: {error}")
+        self.flush()
 
     def refuse(self, cause: str) -> NoReturn:
         raise LineError(self.parser.CurrentLineNumber, cause)
@@ -95,7 +93,7 @@ class _Reader:
             "graph": self.graph, "node": self.node, "edge": self.edge, "port": self.skip,
             "key": self.key, "data": self.data,
             "attributes": self.attributes, "attribute": self.key, "attvalue": self.attvalue,
-            "default": lambda _: self.text(("<default>", str.strip)),
+            "default": partial(self.data, key=("<default>", str.strip)),
             "hyperedge": lambda _: self.refuse("a hyperedge has no place in a graph"),
             "locator": lambda _: self.refuse("a part of the graph is in another file"),
         }  # fmt: skip
@@ -116,7 +114,7 @@ class _Reader:
 
     def graph(self, attributes: Attributes) -> Closer:
         said = attributes.get("edgedefault") or attributes.get("defaultedgetype") or "mixed"
-        direction = (_DIRECTIONS | {"mixed": self.owners[-1][3]}).get(said.strip().lower())
+        direction = (DIRECTIONS | {"mixed": self.owners[-1][3]}).get(said.strip().lower())
         if direction is None:
             self.refuse(f"the graph's edges are {quote(said)}, and not directed or undirected")
         if len(self.owners) == 1:
@@ -132,19 +130,19 @@ class _Reader:
         return lambda: self.listing.add_node(self.owners.pop()[1], line)
 
     def edge(self, attributes: Attributes) -> Closer:
-        line, direction = self.parser.CurrentLineNumber, self.owners[-1][3]
-        if self.is_gexf:
-            said = attributes.get("type")
-        else:
-            said = attributes.get("directed") or attributes.get("isDirected")
-        if said:
-            direction = _DIRECTIONS.get(said.lower(), direction)
-        self.owners.append((self.keys["edge"], attributes, line, direction))
-        return self.end_edge
+        owners, keys = self.owners, self.keys["edge"]
+        if len(self.edges) >= BATCH and not any(owner[0] is keys for owner in owners):
+            self.flush()
+        owners.append(edge := (keys, attributes, self.parser.CurrentLineNumber, owners[-1][3]))
+        self.edges.append(edge)
+        return owners.pop
 
-    def end_edge(self) -> None:
-        _, attributes, line, direction = self.owners.pop()
-        self.listing.add_edge(attributes, line, direction)
+    def flush(self) -> None:
+        """No edge may be open, as one is while a graph inside it is read."""
+        if self.edges:
+            _, edges, lines, directions = zip(*self.edges, strict=True)
+            self.listing.add_edges(edges, lines, directions)
+            self.edges.clear()
 
     def attributes(self, attributes: Attributes) -> Closer:
         self.scope = attributes.get("class", "all")
@@ -171,12 +169,22 @@ class _Reader:
             # GraphML's ids are unique, so a key that names the wrong scope is still understood.
             if scope in (each, "all") or not (self.is_gexf or id_ in keys):
                 keys[id_] = key if wanted[each] else None
-                self.late_keys |= listing.has(each)
+                self.late_keys |= bool(listing.nodes if each == "node" else self.edges)
 
-    def data(self, attributes: Attributes) -> Closer:
+    def data(self, attributes: Attributes, key: Key | None = None) -> Closer:
+        """Store all the text inside the element. An undeclared attribute goes by its id."""
         id_ = attributes.get("key", "")
-        key = self.owners[-1][0].get(id_, (CHILD + id_, str))  # Undeclared, it goes by its id.
-        return self.text(key) if key else self.skip(attributes)
+        key = key or self.owners[-1][0].get(id_, (CHILD + id_, str))
+        if key is None:
+            return self.skip(attributes)
+        self.reading, self.handlers = (key, self.handlers), {}
+        self.parser.CharacterDataHandler = self.texts.append
+        return self.end_data
+
+    def end_data(self) -> None:
+        (key, self.handlers), self.parser.CharacterDataHandler = self.reading, None
+        _store(self.owners[-1][1], key, "".join(self.texts))
+        self.texts.clear()
 
     def attvalue(self, attributes: Attributes) -> Closer:
         keys, owner, _, _ = self.owners[-1]
@@ -191,18 +199,7 @@ class _Reader:
         return partial(setattr, self, "handlers", outer)
 
     def yed_label(self, attributes: Attributes) -> Closer:
-        return None if "label" in self.owners[-1][1] else self.text(("label", str.strip))
-
-    def text(self, key: Key) -> Closer:
-        """Store all the text inside the element."""
-        self.reading, self.handlers = (key, self.handlers), {}
-        self.parser.CharacterDataHandler = self.texts.append
-        return self.end_text
-
-    def end_text(self) -> None:
-        (key, self.handlers), self.parser.CharacterDataHandler = self.reading, None
-        _store(self.owners[-1][1], key, "".join(self.texts))
-        self.texts.clear()
+        return None if "label" in self.owners[-1][1] else self.data({}, ("label", str.strip))
 
 
 def _store(owner: Attributes, key: Key, text: str) -> None:
