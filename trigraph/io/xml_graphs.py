@@ -65,7 +65,7 @@ class _Reader:
         self.closers: list[Closer] = []
         self.handlers: Handlers = {}
         self.yed_handlers = dict.fromkeys(("y:NodeLabel", "y:EdgeLabel"), self.yed_label)
-        self.parser = parser = expat.ParserCreate()
+        self.parser = parser = expat.ParserCreate(intern=None)  # Interning names is slower.
         parser.StartElementHandler, parser.EndElementHandler = self.root, self.end
         parser.EntityDeclHandler = self.entity
         parser.SkippedEntityHandler = lambda name, _: self.refuse(f"{quote(name)} is no entity")
@@ -173,8 +173,8 @@ class _Reader:
 
     def data(self, attributes: Attributes, key: Key | None = None) -> Closer:
         """Store all the text inside the element. An undeclared attribute goes by its id."""
-        id_ = attributes.get("key", "")
-        key = key or self.owners[-1][0].get(id_, (CHILD + id_, str))
+        id_, keys = attributes.get("key", ""), self.owners[-1][0]
+        key = key or (keys[id_] if id_ in keys else (CHILD + id_, str))
         if key is None:
             return self.skip(attributes)
         self.reading, self.handlers = (key, self.handlers), {}
