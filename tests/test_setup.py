@@ -9,6 +9,8 @@ import pytest
 
 from tests.processes import ROOT, python
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def clone(tmp_path):

@@ -83,6 +83,7 @@ def test_ctrl_c_at_any_line_leaves_no_draft(tmp_path):
     assert sum(leftovers) <= 3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "write"),
     [

@@ -294,6 +294,14 @@ def test_other_json_is_refused(read, content, message):
         read(content)
 
 
+def test_json_with_the_options_of_read(read):
+    content = '{"edges": [{"source": 1, "target": [2, "a"], "weight": 3}], "directed": false}'
+    assert edges(read(content, directed=True)) == {(1, (2, "a")): 3, ((2, "a"), 1): 3}
+    assert not read(content, weight=False).weighted
+    with pytest.raises(ValueError, match="no weights"):
+        read(content.replace("weight", "cost"), weight=True)
+
+
 def test_gml_text(read):
     label = '"a &#233;&#x1F600;&amp;lt;&nosuch; ?x&copy=1 &#9999999;\r\n  b"'
     assert read(f"graph [ node [ id 1 label {label} ] ]").nodes == [

@@ -49,7 +49,7 @@ def _read_json(text: str, request: Request) -> Adjacency:
     try:
         edges, directed = (whole := json.loads(text)).pop("edges"), whole.pop("directed")
         sources, targets = ([label(edge[end]) for edge in edges] for end in ("source", "target"))
-        weighted = any("weight" in e for e in edges) if request.weight is None else request.weight
+        weighted = request.weight is not False and any("weight" in edge for edge in edges)
         weights = [edge["weight"] for edge in edges] if weighted else None
         if whole or not isinstance(directed, bool):
             raise KeyError
@@ -57,6 +57,8 @@ def _read_json(text: str, request: Request) -> Adjacency:
         raise LineError(error.lineno, f"this is not valid JSON: {error.msg}") from None
     except (KeyError, TypeError, RecursionError):
         raise ValueError("this looks like JSON, but not as `trigraph convert` writes it") from None
+    if request.weight and edges and not weighted:
+        raise ValueError("the edges have no weights")
     columns = EdgeColumns(sources, targets, weights, None)
     directed &= request.directed is not False
     graph = columns.assemble(request.engine, directed, request.duplicates)
