@@ -1,6 +1,7 @@
 """GraphML, GEXF and GML."""
 
 import io
+import json
 import random
 import warnings
 
@@ -193,6 +194,7 @@ def test_the_direction_of_the_whole(read):
     assert not read(gexf("", edge("pq", 'type="undirected"'))).directed
     assert read(gexf("", edge("pq", 'type="mutual"'))).directed
     assert read(gexf("", edge("pq", 'type="friend"'))).directed
+    assert not read(gexf("", edge("pq", 'type="1"'), direction="undirected")).directed
     assert read(graphml("", direction="Directed")).directed
     assert read("graph [ node [ id 1 ] edge [ source 1 target 1 ] directed 1 ]").directed
 
@@ -297,6 +299,7 @@ def test_other_json_is_refused(read, content, message):
 def test_json_with_the_options_of_read(read):
     content = '{"edges": [{"source": 1, "target": [2, "a"], "weight": 3}], "directed": false}'
     assert edges(read(content, directed=True)) == {(1, (2, "a")): 3, ((2, "a"), 1): 3}
+    assert facts(read(json.dumps(json.loads(content), sort_keys=True))) == facts(read(content))
     assert not read(content, weight=False).weighted
     with pytest.raises(ValueError, match="no weights"):
         read(content.replace("weight", "cost"), weight=True)

@@ -22,15 +22,12 @@ from trigraph.labels import ObjectLabels
 
 DEEPEST = 1000  # Elements or lists inside one another.
 UNDIRECTED, DIRECTED, MUTUAL, DEFAULT = range(4)  # GML may give its default after its edges.
-DIRECTIONS = {
-    **dict.fromkeys(("directed", "true", "1"), DIRECTED),
-    **dict.fromkeys(("undirected", "false", "0"), UNDIRECTED),
-    "mutual": MUTUAL,
-}
+DIRECTIONS = {"directed": DIRECTED, "undirected": UNDIRECTED, "mutual": MUTUAL}
 BATCH = 256  # Edges are converted in batches, which keeps the loops over them out of Python.
 CHILD = "."  # Before the name of a value from a child element. No XML attribute can start so.
 SEVERAL = ()  # In place of a list, or of values that differ.
 
+_FLAGS = {"true": DIRECTED, "1": DIRECTED, "false": UNDIRECTED, "0": UNDIRECTED}
 _WEIGHTS = ("weight", "Weight", "WEIGHT", "value")  # In order of preference.
 
 Attributes = dict[str, Any]
@@ -43,7 +40,8 @@ class Listing:
         self.request, self.label = request, request.label
         # The last prefix wins: GEXF's own place for a weight is the edge, and GraphML's a child.
         self.prefixes = (CHILD, "") if kind == "GEXF" else ("", CHILD)
-        self.direction_names = ("type",) if kind == "GEXF" else ("isDirected", "directed")
+        flags = dict.fromkeys(("isDirected", "directed"), _FLAGS)
+        self._direction_words = {"type": DIRECTIONS} if kind == "GEXF" else flags
         self.nodes: dict[Any, tuple[Any, int]] = {}  # The label and the line, by id.
         self.names: dict[str, set[str]] = {"node": set(), "edge": set()}  # Of their attributes.
         self.defaults: dict[tuple[str, str], tuple[Any, int]] = {}  # With their lines.
@@ -72,9 +70,9 @@ class Listing:
         ends = [map(dict.get, edges, repeat(end)) for end in ("source", "target")]
         ids = chain.from_iterable(zip(*ends, strict=True))
         self._ends.fromlist(list(map(self._numbers.__getitem__, ids)))
-        for name in filter(present.__contains__, self.direction_names):
+        for name in filter(present.__contains__, self._direction_words):
             words = map(str.lower, map(str, map(dict.get, edges, repeat(name))))
-            ways = map(DIRECTIONS.get, words, ways)
+            ways = map(self._direction_words[name].get, words, ways)
         self._directions.extend(ways)
         self.names["edge"] |= present
         for name, column in self.columns.items():
@@ -163,7 +161,8 @@ class Listing:
                     "took the attribute 'value' as the weights; pass weight=False to ignore it, or "
                     "weight='value' to confirm"
                 )
-            fill = self._floats(name, [default[0]], [default[1]]) if default else [1.0]
+            value, line = default if default and missing.any() else (1, 0)
+            fill = self._floats(name, [value], [line])
             if name in self._errors:
                 raise self._errors[name]
             weights[missing] = fill[0]

@@ -32,7 +32,7 @@ _MARKUP = {
     "GraphML": _XML_PROLOG + r"<(?:[\w.-]+:)?graphml\b",
     "GEXF": _XML_PROLOG + r"<(?:[\w.-]+:)?gexf\b",
     "GML": rf"\s*(?:(?:#[^\r\n]*|{_GML_PAIR})\s*)*+graph\s*\[",
-    "JSON": r'\s*\{\s*"edges"\s*:',
+    "JSON": r'\s*\{\s*(?:"directed"\s*:\s*\w+\s*,\s*)?"edges"\s*:',
 }
 # These would pass for strange edge lists.
 _FOREIGN = {
