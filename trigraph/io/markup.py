@@ -10,7 +10,7 @@ from typing import Any
 
 from trigraph.adjacency import Adjacency
 from trigraph.convert.direction import redirect
-from trigraph.convert.edges import EdgeColumns
+from trigraph.convert.edges import from_edges
 from trigraph.io.gml import read_gml
 from trigraph.io.request import LineError, Request
 from trigraph.io.sources import Source
@@ -59,7 +59,8 @@ def _read_json(text: str, request: Request) -> Adjacency:
         raise ValueError("this looks like JSON, but not as `trigraph convert` writes it") from None
     if request.weight and edges and not weighted:
         raise ValueError("the edges have no weights")
-    columns = EdgeColumns(sources, targets, weights, None)
     directed &= request.directed is not False
-    graph = columns.assemble(request.engine, directed, request.duplicates)
+    graph = from_edges(
+        sources, targets, weights, None, directed, request.duplicates, request.engine
+    )
     return redirect(graph, request.directed, request.duplicates)
