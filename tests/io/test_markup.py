@@ -315,11 +315,28 @@ def test_gml_text(read):
 
 @pytest.mark.parametrize(
     ("declared", "actual", "name"),
-    [("KOI8-R", "koi8-r", "Жук"), ("UTF-8", "utf-16", "Жук"), ("UTF-16", "utf-8-sig", "Zoë")],
+    [
+        ("KOI8-R", "koi8-r", "Жук"),
+        ("UTF-8", "utf-16", "Жук"),
+        ("UTF-16", "utf-8-sig", "Zoë"),
+        ("windows-1250", "cp1250", "Šťastný"),
+        ("Shift_JIS", "shift_jis", "東京"),
+    ],
 )
 def test_encodings(read, declared, actual, name):
     content = f'<?xml version="1.0" encoding="{declared}"?>' + graphml(f'<node id="{name}"/>')
     assert read(content.encode(actual)).nodes == [name]
+
+
+@pytest.mark.parametrize("declared", ["ISO-8859-1", "UTF-8", "ANSI"])
+def test_the_caller_overrules_a_declared_encoding(read, declared):
+    content = f'<?xml version="1.0" encoding="{declared}"?>' + graphml('<node id="Жук"/>')
+    assert read(content.encode("cp1251"), encoding="cp1251").nodes == ["Жук"]
+
+
+def test_xml_on_one_line_has_no_limit(read):
+    content = graphml(edge("pq") + " " * (65 << 20) + edge("qr")).replace("\n", "")
+    assert edges(read(content)) == {("p", "q"): 1, ("q", "r"): 1}
 
 
 DYNAMIC = '<attvalue for="weight" value="1" end="5"/><attvalue for="weight" value="2" start="5"/>'

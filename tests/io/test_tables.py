@@ -268,6 +268,9 @@ def test_a_named_encoding(read, monkeypatch, encoding):
 def test_a_wrong_encoding(read):
     with pytest.raises(ValueError, match=r"line 2: the byte 0xe9 is not UTF-8"):
         read(b"a b\n\xe9 b\n", encoding="utf-8")
+    for tail in ("", "\n"):  # An even number of bytes could pass for UTF-16.
+        with pytest.raises(ValueError, match=r"line 2: the byte .* pass its encoding="):
+            read(f"from,to\nŠťastný,Novák{tail}".encode("cp1250"))
     for name in ("klingon", "hex"):
         with pytest.raises(ValueError, match=f"encoding='{name}' is no known text encoding"):
             read("1 2\n", encoding=name)
@@ -279,6 +282,7 @@ def test_a_block_may_end_inside_the_first_special_character(read, monkeypatch, s
     assert read("from,to\nabcdefg,北京\n").nodes == ["abcdefg", "北京"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("target", [b"1412", b"Ann"])
 def test_reading_imports_nothing_slow(tmp_path, target):
     content = b"# Nodes: 2 Edges: 1\r\n# FromNodeId\tToNodeId\r\n" + b"30\t%b\r\n" % target * 400

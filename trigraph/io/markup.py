@@ -22,23 +22,15 @@ def read_markup(kind: str, source: Source, request: Request) -> Adjacency:
     request.refuse_columns(f"a {kind} file", named_weights=kind != "JSON")
     if kind in ("GraphML", "GEXF"):
         return read_xml(kind, partial(_xml, source), request)
-    text = b"".join(_utf8(source)).decode()
+    text = b"".join(block.data for block in blocks(source)).decode()
     return read_gml(text, request) if kind == "GML" else _read_json(text, request)
 
 
-def _utf8(source: Source) -> Iterator[bytes]:
-    return (block.data for block in blocks(source))
-
-
 def _xml(source: Source) -> Iterator[bytes]:
-    """Editors change a file's encoding and leave its declaration, which is trusted only if rare."""
-    if re.match(rb"<\?xml[^>]*encoding=[\"'](?!utf|us-ascii)", source.head().lower()):
-        with source.open() as stream:
-            yield from iter(partial(stream.read, 1 << 20), b"")
-    else:
-        pieces = _utf8(source)
-        yield re.sub(rb"\A\s*<\?xml\s[^>]*>", lambda m: re.sub(rb"\S", b" ", m[0]), next(pieces))
-        yield from pieces
+    """The text is in UTF-8 by now, so its declaration is blanked out."""
+    pieces = (block.data for block in blocks(source))
+    yield re.sub(rb"\A\s*<\?xml\s[^>]*>", lambda m: re.sub(rb"\S", b" ", m[0]), next(pieces))
+    yield from pieces
 
 
 def _read_json(text: str, request: Request) -> Adjacency:

@@ -29,10 +29,8 @@ class Request:
     def __post_init__(self) -> None:
         if not isinstance(self.label, str | None):
             raise TypeError(f"label must be the name of a node attribute, not {self.label!r}")
-        try:
-            "a".encode("utf-8" if self.encoding is None else self.encoding)
-        except LookupError:
-            raise ValueError(f"encoding={self.encoding!r} is no known text encoding") from None
+        if self.encoding is not None and not is_encoding(self.encoding):
+            raise ValueError(f"encoding={self.encoding!r} is no known text encoding")
 
     def refuse_label(self) -> None:
         if self.label is not None:
@@ -53,6 +51,13 @@ class LineError(ValueError):
     def __init__(self, line: int, cause: str) -> None:
         super().__init__(f"line {line}: {cause}")
         self.line, self.cause = line, cause
+
+
+def is_encoding(name: str) -> bool:
+    try:
+        return bool("a".encode(name))
+    except LookupError:
+        return False
 
 
 def quote(text: str) -> str:

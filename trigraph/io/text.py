@@ -15,13 +15,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trigraph.io.request import LineError
+from trigraph.io.request import LineError, is_encoding
 from trigraph.io.sources import Source
 
 # Large enough that threads seldom wait for the GIL, and small enough for the cache.
 BLOCK_SIZE = 1 << 21
 _LONGEST_LINE = 1 << 26
 _HEAD_BLOCKS = 16
+_XML = re.compile(rb"(?:\xef\xbb\xbf)?\s*<(?:\?xml|graphml|gexf)\s")
+# Editors change a file's encoding and leave its declaration, which is trusted only if it is rare.
+_DECLARED = re.compile(rb"(?i)<\?xml[^>]*encoding\s*=\s*[\"'](?!utf|us-ascii)([\w.:-]+)")
 _COMMENTS = re.compile(rb"(?:[\s,;|]++|[#%][^\r\n]*+)*+")
 
 # Of the encodings that fit, the lowest is taken. A table is no prose, so the library's own ranking
@@ -45,11 +48,19 @@ class Block(NamedTuple):
 
 
 def blocks(source: Source) -> Generator[Block, None, None]:
+    """XML may have all its text on one line, so its blocks end anywhere."""
+    head, encoding = source.head(), source.encoding
+    declared = encoding is None and _DECLARED.match(head)
+    if declared and not is_encoding(encoding := declared[1].decode()):
+        raise _not_text(1, f"{encoding!r} is an unknown encoding")
     with source.open() as stream:
-        yield from to_blocks(iter(partial(stream.read, BLOCK_SIZE), b""), source.encoding)
+        pieces = iter(partial(stream.read, BLOCK_SIZE), b"")
+        yield from to_blocks(pieces, encoding, whole_lines=not _XML.match(head))
 
 
-def to_blocks(pieces: Iterator[bytes], encoding: str | None) -> Iterator[Block]:
+def to_blocks(
+    pieces: Iterator[bytes], encoding: str | None, whole_lines: bool = True
+) -> Iterator[Block]:
     """Decode the pieces of a file, and cut them at the ends of lines."""
     line, rest, decoder, done = 1, b"", None, False
     while not done:
@@ -70,6 +81,7 @@ def to_blocks(pieces: Iterator[bytes], encoding: str | None) -> Iterator[Block]:
             if (zero := piece.find(b"\0")) >= 0:
                 raise _not_text(line + count_lines(rest + piece[:zero]), "there is a zero byte")
         end = _last_line_end(piece, rest.count(b'"')) if is_full else len(piece) * done
+        end = len(piece) if is_full and not whole_lines else end
         if end or (done and rest):
             yield Block(data := rest + memoryview(piece)[:end], line)
             line, rest = line + count_lines(data), b""
@@ -82,9 +94,11 @@ def _encoding_of(data: bytes) -> str:
     from charset_normalizer import from_bytes
 
     sample = next(_SAMPLE.finditer(data))[0]
+    # Nearly any bytes pass for UTF-16, but a table in it has a zero byte in each separator.
+    names = [name for name in _RANKS if b"\0" in data or not name.endswith(("_le", "_be"))]
     # The threshold lets any text pass, unless every other character is a zero.
     matches = from_bytes(
-        sample, chunk_size=32, threshold=3, cp_isolation=list(_RANKS), preemptive_behaviour=False
+        sample, chunk_size=32, threshold=3, cp_isolation=names, preemptive_behaviour=False
     )
     fitting = (name for match in matches for name in match.could_be_from_charset)
     return min(fitting, key=_RANKS.__getitem__, default="utf_8")
@@ -128,7 +142,7 @@ def first_block(rest: Iterator[Block]) -> Block:
     for block in islice(dropwhile(lambda block: block.data.isspace(), rest), _HEAD_BLOCKS):
         first = block if first is None else first._replace(data=first.data + block.data)
         comments = next(_COMMENTS.finditer(first.data, comments)).end()
-        if count_lines(first.data[comments : comments + (1 << 16)]) > 16:
+        if len(first.data) - comments > 1 << 16 or count_lines(first.data[comments:]) > 16:
             break
     if first is None:
         raise ValueError("the file is empty")

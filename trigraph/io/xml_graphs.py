@@ -76,8 +76,6 @@ class _Reader:
             parser.Parse(b"", True)
         except expat.ExpatError as error:
             self.refuse(f"this is not valid {kind}: {expat.ErrorString(error.code)}")
-        except LookupError as error:  # The declaration names an unknown encoding.
-            self.refuse(f"this is not valid {kind}: {error}")
         self.flush()
 
     def refuse(self, cause: str) -> NoReturn:
