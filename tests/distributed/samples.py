@@ -95,6 +95,8 @@ FILES = {
     "konect.txt": ("% sym unweighted\n" + _lines("{} {}\n", _S, _T), {}),
     "konect both ways.txt": ("% sym unweighted\n" + _lines("{} {}\n", _S, _T), {"directed": True}),
     "konect counts.txt": ("% sym positive\n" + _lines("{0} {1}\n{1} {0}\n", _S, _T), {}),
+    "konect once.txt": ("% sym positive\n1 2\n2 3\n3 1\n", {}),
+    "konect one repeat.txt": ("% asym positive\n1 2\n2 3\n3 1\n1 2\n", {}),
     "encoded.csv": ("Zoë,b\n1,2\n", {"source": "ZoÃ«", "target": "b", "encoding": "latin-1"}),
     "dicts.txt": (_DICTS, {}),
     "gephi.csv": ("Source,Target,Type\n" + _lines("{},{},Undirected\n", _S, _T), {}),

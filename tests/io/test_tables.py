@@ -171,16 +171,31 @@ def test_names_with_blanks_between_blanks(read, content, weight):
         "1 2\n2 3\n3 1 4\n",
         "1,2,3\n2,3,4\n3,4\n",
         "a b c\nd e\n",
+        "1 2 7\n2 3\n3\n",
         "1: 2 3\n2: 3\n",
         "".join(f"{i} {i + 1}\n" for i in range(400)) + "400 1 2\n",
         "\n".join(nx.generate_adjlist(nx.complete_graph(3))),
         "\n".join(nx.generate_multiline_adjlist(nx.complete_graph(3))),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_adjacency_lists_lose_no_edges(read, content):
     with pytest.raises(ValueError, match=r"adjacency lists|line 401: .* has 3 fields"):
         read(content, weight=False)
+
+
+@pytest.mark.parametrize(
+    "content", ["1 2 7\n2 3\n3 4 5 6\n", "1 2 1600000000\n2 3\n3 4\n", "1,2,9\n2,3,\n3,4,9\n"]
+)
+def test_uneven_fields_that_are_no_nodes_are_ignored(read, content):
+    with pytest.warns(UserWarning, match="may be adjacency lists"):
+        assert edges(read(content, weight=False)).keys() == {(1, 2), (2, 3), (3, 4)}
+
+
+@pytest.mark.parametrize(("line", "last"), [("{} {}\n", "400 1 0.5"), ("n{} n{}\n", "n400 n1 2")])
+def test_a_late_field_that_is_unlike_the_ids_is_ignored(read, line, last):
+    content = "".join(line.format(i, i + 1) for i in range(400)) + last
+    assert read(content, weight=False).num_edges == 401
 
 
 @pytest.mark.parametrize(
@@ -207,7 +222,8 @@ def test_konect_counts_repeats_where_it_says_so(read):
     for options in ({"weight": False}, {"duplicates": "max"}):
         assert edges(read("% asym positive\n1 2\n1 2\n", **options)) == {(1, 2): 1}
     assert edges(read("% asym unweighted\n1 2\n1 2\n")) == {(1, 2): 1}
-    assert not read("% asym positive\n1 2\n").weighted
+    for structure in ("asym", "sym"):
+        assert not read(f"% {structure} positive\n1 2\n").weighted
     with pytest.raises(ValueError, match=r"line 4: .* has 3 fields"):
         read("% asym positive\n1 2\n1 3\n1 2 5\n")
 

@@ -75,11 +75,13 @@ def read(
             _require_whole(found)
             weighted, both_ways = _weighted(found), _both_ways(found, request)
             share = _joined(parts, weighted, not both_ways, place)
-        if duplicates is None and any(each.counted for each in found):
-            duplicates = "sum"
+        counts = duplicates is None and any(each.counted for each in found)
         link = Link(ranks, place)
         unite_labels(link, share)
-        shard = partition(link, share, not both_ways, duplicates)
+        shard = partition(link, share, not both_ways, "sum" if counts else duplicates)
+        if counts and not weighted:  # Counts are weights only if some edge is repeated.
+            repeats = shard.reverse.csr.values is not None
+            shard = shard.described(weighted=any(ranks.gather(repeats)))
         name = weight if isinstance(weight, str) else "weight"
         directed = bool(directed) or not both_ways
         graph = ShardedGraph(shard.described(directed=directed, weight_name=name))

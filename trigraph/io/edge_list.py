@@ -125,16 +125,20 @@ def _refuse_other_formats(sample: Sample, suffix: str, request: Request) -> None
     lists = max(lengths) > 2 and _may_be_adjacency_lists(sample)
     ids = {text for row in rows for text in row.fields[:2]}
     further = zip_longest(*(row.fields[2 : filled(row.fields)] for row in rows))
-    recur = lists and all(ids & set(column) for column in further)
+    known = [not ids.isdisjoint(column) for column in further]
+    recur, dropped = lists and all(known), lists and len(lengths) > 1 and request.weight is False
+    # The further fields are likely no nodes if only the others recur, and do not number a tree.
+    order = [(len(text), text) for text in dict.fromkeys(t for r in rows for t in r.fields if t)]
+    attributes = len(ids) < 2 * len(rows) and not any(known) and order != sorted(order)
     advice = "networkx.read_adjlist reads those, or pass source=0 and target=1 for one edge a line"
     if (
         (len(lengths) > 3 and integers)
         or (len(lengths) > 2 and recur)
-        or (len(lengths) > 1 and lists and request.weight is False)
+        or (dropped and (min(lengths) < 2 or not attributes))
         or any(len(row.fields) == 2 and is_dict(row.fields[1]) for row in rows)
     ):
         raise ValueError(f"the lines look like adjacency lists; {advice}")
-    if recur and (max(lengths) > 3 or len(lengths) > 1):
+    if dropped or (recur and (max(lengths) > 3 or len(lengths) > 1)):
         request.notes.append(f"the lines may be adjacency lists; {advice}")
 
 
@@ -171,12 +175,15 @@ def _layout(sample: Sample, konect: str | None, request: Request) -> Layout:
     if roles.edge_type is not None:
         columns.append(Column(roles.edge_type, "type", cells.undirected))
 
-    if konect:  # Unless a late third field would be a weight that is lost.
-        ragged = width > 2 or konect == "unweighted" or request.weight is False
-    else:
-        chosen = (request.source, request.target) != (None, None)
-        ragged = request.weight is False and not header
-        ragged = ragged and (chosen or not _may_be_adjacency_lists(sample))
+    ragged: Callable[[str], bool] | None = None
+    if konect and (width > 2 or konect == "unweighted"):  # Else a third field is a lost weight.
+        ragged = is_number
+    elif request.weight is False and not header:
+        chosen = konect or (request.source, request.target) != (None, None)
+        even = len({filled(row.fields) for row in sample.rows}) == 1
+        integers = all(map(is_integer, values[1]))
+        lists = not chosen and even and integers and _may_be_adjacency_lists(sample)
+        ragged = (lambda text: is_number(text) and not is_integer(text)) if lists else is_number
     spaced = any(" " in text for row in sample.rows if row.fields[1:] for text in row.fields)
     repeats = header if sample.body > len(sample.comments) else None  # Not of a comment.
     repeats = None if all(map(is_number, repeats or [])) else repeats

@@ -112,7 +112,8 @@ def _read_entries(
     if has_values := dense or (field != "pattern" and request.weight is not False):
         to_values = partial(cells.weights, "value", None)
         columns.append(Column(width - 1, "value", to_values, pa.float64()))
-    layout = table.Layout(Dialect(BLANKS), width, columns, ragged=request.weight is False)
+    ragged = cells.is_number if request.weight is False else None
+    layout = table.Layout(Dialect(BLANKS), width, columns, ragged=ragged)
     parsed = table.parse(chain([after(first, text, sizes.end)], rest), layout)
     if parsed.rows != promised:
         cause = f"the header promises {promised:,} entries, but the file has {parsed.rows:,}"

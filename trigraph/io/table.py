@@ -6,6 +6,7 @@ forgives more and knows the line of each fault. The same functions then convert 
 
 from __future__ import annotations
 
+import operator
 import re
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -41,7 +42,8 @@ class Layout:
     width: int
     columns: list[Column]
     header: list[str] | None = None  # A repeat of it, as in joined files, is no edge.
-    ragged: bool = False  # Lines may have further numbers, or lack columns that are not read.
+    # If set, lines may lack columns that are not read, or have further fields that pass this test.
+    ragged: Callable[[str], bool] | None = None
     any_blanks: bool = False  # Tabs separate, but no field has a space, so spaces may too.
 
 
@@ -134,7 +136,7 @@ def _fit(row: Row, layout: Layout) -> list[str]:
     """The fields of a row that has more or fewer than it should."""
     fields, width, separator = row.fields, layout.width, layout.dialect.separator
     surplus = [text for text in fields[width:] if text]
-    if len(fields) > width and (not surplus or (layout.ragged and all(map(is_number, surplus)))):
+    if len(fields) > width and all(map(layout.ragged or operator.not_, surplus)):
         return fields
     if surplus and separator == "\t" and re.match(layout.dialect.comment, surplus[0]):
         return fields
