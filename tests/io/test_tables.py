@@ -56,6 +56,8 @@ def test_a_row_index_is_no_end(read, form):
         ("0,1,2\np,q,1\nq,r,1\n", {}, "may be a header", PQ | {("0", "1"): 2}),
         ("column_0,column_1\np,q\nq,r\n", {}, "took line 1 as a header", PQ),
         ("Column1;Column2\np;q\nq;r\n", {}, "took line 1 as a header", PQ),
+        ("from,to,load\n1,2,5 kg\n", {}, "'load', which does not hold only numbers", {(1, 2): 1}),
+        ("from,to,fee\n1,2,$5\n", {}, "'fee', which does not hold only numbers", {(1, 2): 1}),
         ("Ann Oak Bo Elm\n", {}, "A name with blanks", {("Ann", "Oak"): 1}),
         ("Ann knows Bo\n", {}, "target=2 if they are the targets", {("Ann", "knows"): 1}),
         (",x,y,z\np,0,1,0\nq,1,0,0\n", {}, "may be an adjacency matrix", {(0, 1): 0, (1, 0): 0}),

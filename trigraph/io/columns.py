@@ -25,6 +25,7 @@ _AFFIX = "(?:node|vertex|id|name|label)*"
 _WEIGHT = "(?:edge)?(?:weights?|wt|wgt|w)"
 _INDEX = r"(?:edge|row)?(?:id|index|key)|row(?:n[or]|number)?|unnamed\d*|(?:index)?level\d+"
 _ID = r".*(?<!pa)(?<!^[ab])ids?\d*|.*identifier"  # Not "paid", "aid" or "bid".
+_UNIT = r"^[$€£¥] ?| ?[$€£¥%]$| [^\W\d]+$"  # Around a number, as in "$5" or "5 kg".
 _TIME = r".*(?:time|timestamp|date|year)|t|ts|unixts|epoch|(?:created|updated)(?:at)?"
 
 
@@ -165,7 +166,7 @@ def _guess_weight(table: _Table, third: int, notes: list[str]) -> int | None:
         advice = f"pass weight=False to ignore it, or weight={argument} to confirm"
         notes.append(f"took {title} as the weights; {advice}")
         return third
-    elif any(map(is_number, table.sample[third])):
+    elif any(is_number(re.sub(_UNIT, "", text)) for text in table.sample[third]):
         notes.append(f"ignored {title}, which does not hold only numbers; {advice}")
     elif not table.names:
         notes.append(
