@@ -27,6 +27,7 @@ INDEXED = {
     "R's write.csv": '"","V1","V2"\n"1","p","q"\n"2","q","r"\n',
     "R's write.table": '"left" "right"\n"4" "p" "q"\n"9" "q" "r"\n',
     "R's write.table without quotes": "left right\n1 p q\n2 q r\n",
+    "ids that repeat": "id,left,right\n7,p,q\n7,q,r\n",
     "Polars": "index,left,right\n0,p,q\n1,q,r\n",
     "Excel": "Links;;\r\n;left;right\r\n1;p;q\r\n2;q;r\r\n",
 }
@@ -76,6 +77,18 @@ def test_a_table_that_may_be_meant_otherwise(read, content, options, note, expec
     assert expected in (None, found)
 
 
+@pytest.mark.parametrize(
+    "content",
+    [
+        "row,col,value\n1,2,5\n2,3,6\n",
+        "id,friend,score\n1,2,5\n2,3,2\n2,3,4\n",
+    ],
+)
+def test_a_column_of_nodes_is_no_row_index(read, content):
+    with pytest.warns(UserWarning, match="took the column"):
+        assert edges(read(content)) == {(1, 2): 5, (2, 3): 6}
+
+
 def test_numbers_as_a_header(read):
     assert edges(read("0,1\n5,6\n")) == {(0, 1): 1, (5, 6): 1}
     assert edges(read("0,1\np,q\nq,r\n", source="0", target="1")) == PQ
@@ -94,6 +107,7 @@ def as_csv(frame):
         ("src,dst,TxnID,amount", 13, "took the column 'amount'"),
         ("src,dst,userid", 1, "column 'userid' unused"),
         ("src,dst,amount_paid", 12, "took the column 'amount_paid'"),
+        ("src,dst,valid", 12, "took the column 'valid'"),
         ("src,dst,bid", 12, "took the column 'bid'"),
         ("src,dst,ts,amount", 1, "ignored the column 'ts'.*column 'amount' unused"),
         ("src,dst,amount,fee", 12, "took the column 'amount'.*column 'fee' unused"),

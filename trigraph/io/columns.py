@@ -24,7 +24,7 @@ _ENDS = (
 _AFFIX = "(?:node|vertex|id|name|label)*"
 _WEIGHT = "(?:edge)?(?:weights?|wt|wgt|w)"
 _INDEX = r"(?:edge|row)?(?:id|index|key)|row(?:n[or]|number)?|unnamed\d*|(?:index)?level\d+"
-_ID = r".*(?<!pa)(?<!^[ab])ids?\d*|.*identifier"  # Not "paid", "aid" or "bid".
+_ID = r"(?!(?:.*paid|.*valid|aid|bid|grid)s?\d*$).*ids?\d*|.*identifier"
 _UNIT = r"^[$€£¥] ?| ?[$€£¥%]$| [^\W\d]+$"  # Around a number, as in "$5" or "5 kg".
 _TIME = r".*(?:time|timestamp|date|year)|t|ts|unixts|epoch|(?:created|updated)(?:at)?"
 
@@ -208,11 +208,20 @@ class _Table:
         values = self.sample[position]
         return any(values == [str(i + first) for i in range(len(values))] for first in (0, 1))
 
+    def is_index(self, position: int) -> bool:
+        """Not "row" before "col", nor an "id" that repeats and recurs in the next column."""
+        values, beside = self.sample[position], min(position + 1, len(self.sample) - 1)
+        if self.is_named(position, "row") and self.is_named(beside, "col|column"):
+            return False
+        linked = len(set(values)) < len(values) and not set(values).isdisjoint(self.sample[beside])
+        is_node = position < beside and self.is_named(position, "id") and linked
+        return is_index(self.names[position]) and not is_node
+
     def free(self, taken: set[int | None]) -> list[int]:
         """The other columns, but for an index and empty ones where enough remain."""
         columns = range(len(self.sample))
         if self.names:
-            useful = [i for i in columns if _key(self.names[i]) and not is_index(self.names[i])]
+            useful = [i for i in columns if _key(self.names[i]) and not self.is_index(i)]
         else:
             useful = [i for i in columns if any(self.sample[i])]
         return [i for i in (useful if len(useful) >= 2 else columns) if i not in taken]
