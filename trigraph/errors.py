@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import reprlib
 import sys
 import warnings
 from typing import Any
 
 _PACKAGE = __name__.partition(".")[0]
+
+_SHORT = reprlib.Repr()
+_SHORT.maxlevel, _SHORT.maxstring, _SHORT.maxother = 2, 80, 80
 
 
 class ConvergenceError(RuntimeError):
@@ -18,6 +22,12 @@ class ConvergenceError(RuntimeError):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (str(self), self.result)
+
+
+def brief(value: Any) -> str:
+    """A caller's value for a message: its `repr`, cut short if it is long."""
+    text = _SHORT.repr(value)
+    return text if len(text) <= 100 else f"{text[:97]}..."
 
 
 def warn(message: str, category: type[Warning] = UserWarning) -> None:

@@ -83,3 +83,27 @@ def test_later_changes_reach_no_graph():
     graph = tg.Graph(source)
     source.add_edge(2, 3)
     assert (graph.nodes, graph.num_edges) == ([0, 1, 2], 2)
+
+
+def lopsided(kind=nx.DiGraph):
+    """An undirected view in which the edge a -- b weighs 1 from one end and 9 from the other."""
+    edges = [("a", "b", {"weight": 1}), ("b", "a", {"weight": 9}), ("b", "c"), ("c", "a")]
+    return kind(edges).to_undirected(as_view=True)
+
+
+@pytest.mark.parametrize("kind", [nx.DiGraph, nx.MultiDiGraph])
+def test_an_undirected_view_whose_two_ends_disagree(device, kind):
+    view = lopsided(kind)
+    for source in view, view.subgraph("ab"):
+        with pytest.raises(ValueError, match=r"edge 'a' -- 'b' differs.*directed=True"):
+            tg.Graph(source, device=device)
+    both = tg.Graph(view, directed=True, device=device).to_scipy().toarray()
+    assert both.tolist() == [[0, 1, 1], [9, 0, 1], [1, 1, 0]]
+    assert tg.Graph(view, weight=None, device=device).num_edges == 3
+    assert not tg.Graph(view.subgraph("bc"), device=device).directed
+
+
+def test_a_filter_that_hides_one_end_of_an_edge(device):
+    view = nx.subgraph_view(nx.path_graph(4), filter_edge=lambda u, v: (u, v) != (2, 1))
+    with pytest.raises(ValueError, match="edge 1 -- 2 differs"):
+        tg.pagerank(view, device=device)

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 from tests.algorithms.test_spectral import weighted
+from tests.convert.test_networkx import lopsided
 from tests.entry_points import entry_point
 
 interface = entry_point("networkx.backends")
@@ -196,3 +197,12 @@ def test_should_run_wants_a_gain(backend):
     assert "conversion" in interface.should_run("degree_centrality", (large,), {})
     assert np.allclose(list(nx.pagerank(large, backend="trigraph").values()), 1 / 150)
     assert interface.should_run("degree_centrality", (large,), {}) is True
+
+
+@pytest.mark.parametrize("name", RANKINGS)
+def test_an_undirected_view_that_is_not_symmetric(backend, name):
+    function, options = getattr(nx, name), {} if name == "hits" else {"weight": "weight"}
+    ours = function(lopsided(), **options, backend="trigraph")
+    assert_same(ours, function(lopsided(), **options), 1e-9)
+    if name == "eigenvector_centrality":
+        assert ours == pytest.approx({"a": 0.89, "b": 0.33, "c": 0.33}, abs=0.005)

@@ -10,6 +10,7 @@ import numpy as np
 
 from trigraph.adjacency import Adjacency, check_node_count, name_edge
 from trigraph.convert.weights import NameEdge, checked
+from trigraph.errors import brief
 from trigraph.kernels import arrays
 from trigraph.kernels.arrays import Array
 from trigraph.kernels.csr import Csr
@@ -22,12 +23,12 @@ _COLUMN = 2**32 - 1
 _COUNTING_SORT = 1 << 21
 
 # Sums of the same repeated weights, taken in another order, may differ by this share.
-_SUM_ROUNDING = 1e-12
+SUM_ROUNDING = 1e-12
 
 
 def check_duplicates(duplicates: str | None) -> None:
     if duplicates not in DUPLICATES:
-        raise ValueError(f"duplicates must be 'sum', 'max', 'min' or None, not {duplicates!r}")
+        raise ValueError(f"duplicates must be 'sum', 'max', 'min' or None, not {brief(duplicates)}")
 
 
 @np.errstate(over="ignore", invalid="ignore")
@@ -160,7 +161,7 @@ def _merge_directions(labels: Labels, keys: Array, weights: Array) -> tuple[Arra
     listed = len(keys)
     keys, summed = _merge(keys, weights, "sum")
     checked(summed, _namer(labels, keys, directed=False))
-    slack = _SUM_ROUNDING if len(keys) < listed else 0.0
+    slack = SUM_ROUNDING if len(keys) < listed else 0.0
     keys, both = _sort(*_mirror(keys, summed))
     assert both is not None
     xp, firsts = arrays.library(keys), arrays.firsts(keys)

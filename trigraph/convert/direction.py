@@ -32,7 +32,7 @@ def redirect(graph: Adjacency, directed: bool | None, duplicates: str | None) ->
 def undirect_matrix(graph: Adjacency, duplicates: str | None) -> Adjacency:
     """A symmetric matrix is an undirected graph as it stands. Any other needs `duplicates`."""
     csr = graph.csr
-    entry = _first_asymmetry(csr, graph.reversed().csr)
+    entry = first_asymmetry(csr, graph.reversed().csr)
     if entry is None:
         # A fresh `Csr` lets go of the transpose.
         return replace(
@@ -47,10 +47,11 @@ def undirect_matrix(graph: Adjacency, duplicates: str | None) -> Adjacency:
     )
 
 
-def _first_asymmetry(csr: Csr, transposed: Csr) -> tuple[int, int] | None:
+def first_asymmetry(csr: Csr, transposed: Csr, slack: float = 0.0) -> tuple[int, int] | None:
+    """An entry that its twin lacks, or differs from by more than the share `slack`."""
     differs = (csr.indices != transposed.indices) | (csr.rows() != transposed.rows())
     if csr.values is not None:
-        differs |= csr.values != transposed.values
+        differs |= abs(csr.values - transposed.values) > slack * abs(csr.values)
     if not bool(differs.any()):
         return None
     # Both lists are sorted and agree up to here, so the smaller entry is the one without a twin.

@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 
 from trigraph.adjacency import Adjacency, name_edge
-from trigraph.convert.assemble import assemble
+from trigraph.convert.assemble import SUM_ROUNDING, assemble
+from trigraph.convert.direction import first_asymmetry
 from trigraph.convert.weights import as_weights
 from trigraph.engine import Engine
 from trigraph.kernels.arrays import CPU, Array, to_device
@@ -19,9 +20,16 @@ from trigraph.labels import ObjectLabels
 
 
 def from_networkx(
-    graph: Any, weight: Hashable | None, duplicates: str | None, engine: Engine
+    graph: Any,
+    weight: Hashable | None,
+    duplicates: str | None,
+    engine: Engine,
+    as_directed: bool = False,
 ) -> Adjacency:
-    """Read the adjacency dicts as they stand, making no object for each edge."""
+    """Read the adjacency dicts as they stand, making no object for each edge.
+
+    With `as_directed`, each end of an undirected edge is a directed edge.
+    """
     nodes = list(graph)
     labels = ObjectLabels(nodes)
     neighbours = list(map(dict(graph.adjacency()).__getitem__, nodes))
@@ -36,7 +44,7 @@ def from_networkx(
         parallel = np.fromiter(map(len, holders), np.int64, len(holders))
         sources, targets = np.repeat(sources, parallel), np.repeat(targets, parallel)
 
-    directed = graph.is_directed()
+    directed = as_directed or graph.is_directed()
     weights = None
     if weight is not None and any(
         map(contains, filter(None, _all_values(holders)), repeat(weight))
@@ -49,6 +57,9 @@ def from_networkx(
 
     # An undirected graph's dicts already hold each edge both ways.
     result = assemble_parallel(labels, sources, targets, weights, duplicates, engine)
+    # Plain dicts share one attribute dict between the two ends of an edge. A view's need not.
+    if not directed and set(map(type, neighbours)) - {dict}:
+        _require_symmetric(result)
     return replace(result, directed=directed, weight_name="weight" if weight is None else weight)
 
 
@@ -76,6 +87,18 @@ def assemble_parallel(
         csr = counted if weights is None else result.csr
         result = replace(result, csr=csr, multiplicity=counted.values)
     return result
+
+
+def _require_symmetric(graph: Adjacency) -> None:
+    backend = Engine().backend_for(graph.csr)
+    for matrix in dict.fromkeys([graph.csr, graph.matrix(None)]):
+        if pair := first_asymmetry(matrix, backend.transpose(matrix), SUM_ROUNDING):
+            raise ValueError(
+                f"this undirected view is not symmetric: the edge "
+                f"{name_edge(graph.labels, *pair, False)} differs between its two ends; pass "
+                "directed=True to Graph to take each end as it is, or build from the graph behind "
+                "the view with directed=False and duplicates='sum', 'max' or 'min'"
+            )
 
 
 def _all_values(mappings: list[Any]) -> Iterator[Any]:
