@@ -8,8 +8,6 @@ from collections.abc import Callable, Hashable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
-import numpy as np
-
 from trigraph.adjacency import Adjacency
 from trigraph.checks import check_flag
 from trigraph.convert import matrices
@@ -17,6 +15,7 @@ from trigraph.convert.assemble import check_duplicates
 from trigraph.convert.edges import from_edges
 from trigraph.convert.inputs import convert
 from trigraph.convert.networkx import to_networkx
+from trigraph.convert.vectors import operand
 from trigraph.engine import Engine, graph_call, rereadable
 from trigraph.kernels import arrays
 from trigraph.kernels.arrays import Array
@@ -172,6 +171,9 @@ class Graph:
 
         A tensor gives a tensor on its own device, and anything else a NumPy array. The result has
         the floating-point type of `x`, or float64 for integers. It carries gradients.
+
+        A mapping, a pandas Series or a DataFrame is aligned by label, with 0 for the nodes left
+        out. A Series or a DataFrame of n rows whose index only numbers them is taken in row order.
         """
         if self._ready is not None and self._ready.takes(x):
             return self._ready.product(x)
@@ -181,12 +183,8 @@ class Graph:
                 raise TypeError(
                     f"a Graph multiplies real, dense tensors, not {x.dtype} in {x.layout}"
                 )
-        elif hasattr(x, "toarray"):
-            raise TypeError("a Graph multiplies dense arrays; for a sparse x, use G.to_scipy() @ x")
-        elif (x := np.asarray(x)).dtype.kind not in "biuf":
-            raise TypeError(f"a Graph multiplies arrays of real numbers, not of {x.dtype}")
         else:
-            x = arrays.shared(x if x.dtype in (np.float16, np.float32) else np.asarray(x, float))
+            x = operand(x, self._adjacency.labels)
         if x.ndim not in (1, 2) or x.shape[0] != self.num_nodes:
             raise ValueError(
                 f"cannot multiply a graph of {self.num_nodes} nodes by the shape {tuple(x.shape)}"
@@ -202,7 +200,7 @@ class Graph:
 
     @public_call
     def to_torch(self) -> Tensor:
-        """A new sparse CSR tensor on the graph's device."""
+        """A new sparse CSR tensor on the graph's device, with the weights' gradients if any."""
         return matrices.to_torch(self._adjacency)
 
     @public_call

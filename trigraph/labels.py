@@ -6,10 +6,13 @@ import numbers
 from abc import abstractmethod
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from functools import cached_property
+from itertools import compress, count
+from operator import ne
 from typing import Any
 
 import numpy as np
 
+from trigraph.errors import brief
 from trigraph.kernels import arrays
 from trigraph.kernels.arrays import Array
 from trigraph.pickling import portable
@@ -33,6 +36,7 @@ class Labels(Sequence[Any]):
         """A new vector of the labels: int64 if they are stored as integers, else objects."""
 
     def find_all(self, labels: Iterable[Any]) -> np.ndarray:
+        """`find` for each. Other `Labels`, or an int64 array, are matched as whole arrays."""
         return np.fromiter(map(self.find, labels), np.int64)
 
     def moved(self, device: str) -> Labels:
@@ -68,7 +72,7 @@ class Labels(Sequence[Any]):
     def index(self, value: Any, start: int = 0, stop: int | None = None) -> int:
         row = self.find(value)
         if row not in range(len(self))[start:stop]:
-            raise ValueError(f"{value!r} is not a node")
+            raise ValueError(f"{brief(value)} is not a node")
         return row
 
     def __eq__(self, other: object) -> bool:
@@ -103,6 +107,11 @@ class RangeLabels(Labels):
     def to_array(self) -> np.ndarray:
         return np.arange(self._count)
 
+    def find_all(self, labels: Iterable[Any]) -> np.ndarray:
+        if (ids := _as_int64_array(labels)) is None:
+            return super().find_all(labels)
+        return np.where((ids >= 0) & (ids < self._count), ids, MISSING)
+
 
 @portable
 class IntLabels(Labels):
@@ -131,6 +140,21 @@ class IntLabels(Labels):
 
     def to_array(self) -> np.ndarray:
         return self._host.copy()
+
+    def find_all(self, labels: Iterable[Any]) -> np.ndarray:
+        if (ids := _as_int64_array(labels)) is None or not len(self):
+            return super().find_all(labels)
+        low, high = arrays.extremes(self._host)
+        if high - low >= 8 * len(ids):
+            ascending, order = self._sorted
+            places = ascending.searchsorted(ids).clip(max=len(self) - 1)
+            found = ascending[places] == ids
+            return np.where(found, places if order is None else order[places], MISSING)
+        # A table is several times faster than a search. Its last slot serves the ids outside it.
+        table = np.full(high - low + 2, MISSING, np.int32)
+        table[self._host - low] = np.arange(len(self), dtype=np.int32)
+        slots = (ids - low).view(np.uint64).clip(max=len(table) - 1)
+        return table.take(slots.view(np.int64)).astype(np.int64)
 
     def moved(self, device: str) -> Labels:
         return (
@@ -178,6 +202,23 @@ class ObjectLabels(Labels):
     def to_array(self) -> np.ndarray:
         return np.fromiter(self._items, object, len(self._items))
 
+    def find_all(self, labels: Iterable[Any]) -> np.ndarray:
+        if not isinstance(labels, Labels) or 2 * len(labels) < len(self):
+            return super().find_all(labels)
+        items, wanted = (
+            self._items,
+            labels._items if isinstance(labels, ObjectLabels) else labels.tolist(),
+        )
+        rows, unused = np.full(len(wanted), MISSING), np.ones(len(items), bool)
+        for row, place, length in _common_runs(items, wanted):
+            rows[place : place + length] = np.arange(row, row + length)
+            unused[row : row + length] = False
+        # Labels are distinct, so what is left of one list can match only what is left of the other.
+        spare, rest = np.flatnonzero(unused), np.flatnonzero(rows == MISSING)
+        row_of = dict(zip(self.take(spare), spare.tolist(), strict=True))
+        rows[rest] = [row_of.get(wanted[place], MISSING) for place in rest.tolist()]
+        return rows
+
     def tolist(self) -> list[Any]:
         return self._items.copy()
 
@@ -187,6 +228,44 @@ class ObjectLabels(Labels):
     @cached_property
     def rows(self) -> dict[Hashable, int]:
         return dict(zip(self._items, range(len(self._items)), strict=True))
+
+
+def _common_runs(left: list[Any], right: list[Any]) -> Iterator[tuple[int, int, int]]:
+    """Stretches that two lists share, as a start in each and a length. It may miss any of them.
+
+    Two versions of a graph list most nodes in one order, and comparing those in step takes a tenth
+    of the time that hashing them does. The search ends once the lists prove to be unalike.
+    """
+    ahead: tuple[Any, Any] = iter(left), iter(right)
+    i, j, patience = 0, 0, len(left) // 16
+    while room := min(len(left) - i, len(right) - j):
+        ahead[0].__setstate__(i), ahead[1].__setstate__(j)
+        try:
+            length = next(compress(count(), map(ne, *ahead)), room)
+        except (TypeError, ValueError):  # A NumPy integer does not compare with a tuple.
+            return
+        yield i, j, length
+        i, j = i + length, j + length
+        # Step through both lists until one comes to a label that the other has passed.
+        passed_left, passed_right = {}, {}
+        while True:
+            if patience <= 0 or i == len(left) or j == len(right):
+                return
+            passed_left[left[i]], passed_right[right[j]] = i, j
+            if left[i] in passed_right:
+                j = passed_right[left[i]]
+                break
+            if right[j] in passed_left:
+                i = passed_left[right[j]]
+                break
+            i, j, patience = i + 1, j + 1, patience - 1
+        patience -= 1
+
+
+def _as_int64_array(labels: Iterable[Any]) -> np.ndarray | None:
+    if isinstance(labels, RangeLabels | IntLabels):
+        return labels.to_array()
+    return labels if isinstance(labels, np.ndarray) and labels.dtype == np.int64 else None
 
 
 def _as_int64(label: Any) -> int | None:

@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import array
 import math
-from collections.abc import Iterable, Set
+import sys
+from collections.abc import Iterable, Mapping, Set
 from typing import Any
 
 import numpy as np
 
 from trigraph.convert.weights import holds_tensors, stack_tracked
-from trigraph.errors import warn
+from trigraph.errors import brief, warn
 from trigraph.kernels import arrays
 from trigraph.kernels.arrays import Array
-from trigraph.labels import MISSING, Labels
+from trigraph.labels import MISSING, Labels, RangeLabels
 from trigraph.results.scores import Scores
 
 
@@ -25,12 +26,21 @@ def asks_for_gradients(given: Any) -> bool:
     return arrays.requires_grad(given._values if isinstance(given, Scores) else given)
 
 
+def warn_of_lost_gradients(function: str, *inputs: Any) -> None:
+    """For a function without derivatives, whose result would pass for a constant in a loss."""
+    if any(map(asks_for_gradients, inputs)) and sys.modules["torch"].is_grad_enabled():
+        warn(
+            f"{function} has no gradients, but its input requires them; call it under "
+            "torch.no_grad() to use its result as a constant, or use pagerank, which has them"
+        )
+
+
 def node_vector(given: Any, name: str, labels: Labels, like: Array) -> Array:
     """A finite float64 vector beside `like`, which may be the caller's. Unlisted nodes get 0."""
-    return arrays.beside(_live_vector(given, name, labels, arrays.device_of(like)), like)
+    return arrays.beside(live_vector(given, name, labels, arrays.device_of(like)), like)
 
 
-def _live_vector(given: Any, name: str, labels: Labels, device: str) -> Array:
+def live_vector(given: Any, name: str, labels: Labels, device: str) -> Array:
     """The same on `device`, with any autograd history."""
     if isinstance(given, Scores) and given._labels is labels:
         given = given._values
@@ -53,7 +63,7 @@ def distribution(given: Any, name: str, labels: Labels, device: str) -> Array:
 
     It keeps any autograd history, and is then a tensor on the host too.
     """
-    vector = _live_vector(given, name, labels, device)
+    vector = live_vector(given, name, labels, device)
     _refuse(vector < 0, vector, f"{name} must not be negative", labels)
     largest = vector.max().item()
     if largest == 0:
@@ -65,7 +75,7 @@ def distribution(given: Any, name: str, labels: Labels, device: str) -> Array:
 def _refuse(bad: Array, vector: Array, rule: str, labels: Labels) -> None:
     if bool(bad.any()):
         row = arrays.first_true(bad)
-        raise ValueError(f"{rule}, but is {vector[row].item()} for the node {labels[row]!r}")
+        raise ValueError(f"{rule}, but is {vector[row].item()} for the node {brief(labels[row])}")
 
 
 def _from_array(given: Any, name: str) -> Array:
@@ -90,24 +100,83 @@ def _floats(values: Iterable[Any], name: str) -> Array:
 
 
 def _from_mapping(given: Any, name: str, labels: Labels) -> Array:
-    keys = list(given.keys())
     if isinstance(given, Scores):  # Its items are plain numbers, without their gradients.
         values = arrays.cast(given._values, "float64")
+    elif getattr(given, "ndim", None) == 1:
+        values = _from_array(given, name)
     else:
         values = _floats((value for _, value in given.items()), name)
-    rows = labels.find_all(keys)
-    known = rows != MISSING
-    if not known.all():
-        strays = np.flatnonzero(~known)
-        listed = ", ".join(repr(keys[i]) for i in strays[:5])
+    keys = _keys(given)
+    return _spread(values, keys, labels.find_all(keys), name, len(labels))
+
+
+def _keys(given: Any) -> Any:
+    """The labels of a mapping or of a pandas object, in the form that is looked up fastest."""
+    if isinstance(given, Scores):
+        return given._labels
+    if not hasattr(given, "iloc"):
+        return list(given.keys())
+    return given.index.to_numpy() if given.index.dtype == np.int64 else given.index.tolist()
+
+
+def _spread(values: Array, keys: Any, rows: np.ndarray, name: str, n: int) -> Array:
+    """Put each value in its row, and add up those of a label that a Series lists twice."""
+    # The values of keys that are not nodes land in a last, spare row.
+    out = arrays.zeros((n + 1, *values.shape[1:]), values.dtype, values)
+    if arrays.is_tensor(values):
+        out = out.index_add(0, arrays.beside(rows % (n + 1), values), values)
+    else:
+        np.add.at(out, rows, values)
+    if len(strays := np.flatnonzero(rows == MISSING)):
+        first = [keys.item(i) if arrays.is_array(keys) else keys[i] for i in strays[:5].tolist()]
+        listed = ", ".join(map(brief, first))
         listed += f" and {len(strays) - 5:,} more" if len(strays) > 5 else ""
-        if not values[arrays.beside(known, values)].any():
+        if not out[:n].any():
             raise ValueError(
                 f"{name} has nothing left without the keys that are not nodes: {listed}"
             )
         warn(f"{name} has keys that are not nodes, which are ignored: {listed}")
-    places, kept = rows[known], values[arrays.beside(known, values)]
-    # A Series may list a label twice.
-    if isinstance(kept, np.ndarray):
-        return np.bincount(places, kept, len(labels))
-    return kept.new_zeros(len(labels)).index_add(0, arrays.beside(places, kept), kept)
+    return out[:n]
+
+
+def operand(given: Any, labels: Labels) -> Array:
+    """The `x` of `G @ x` as a float array in row order, from anything but a tensor."""
+    if hasattr(given, "toarray"):
+        raise TypeError("a Graph multiplies dense arrays; for a sparse x, use G.to_scipy() @ x")
+    is_dict = isinstance(given, Mapping) and not isinstance(given, Scores)
+    if is_dict and asks_for_gradients(items := list(given.values())):
+        return _from_mapping(given, "x", labels)
+    x = np.asarray(items if is_dict else given)
+    if x.dtype.kind not in "biuf":
+        raise TypeError(f"a Graph multiplies arrays of real numbers, not of {x.dtype}")
+    x = arrays.shared(x if x.dtype in (np.float16, np.float32) else np.asarray(x, float))
+    if not (isinstance(given, Mapping) or hasattr(given, "iloc")):
+        return x
+    if (keys := _keys(given)) is labels:
+        return x
+    rows = labels.find_all(keys)
+    if not is_dict and len(rows) == len(labels) and _is_in_row_order(keys, rows):
+        return x
+    return _spread(x, keys, rows, "x", len(labels))
+
+
+def _is_in_row_order(keys: Any, rows: np.ndarray) -> bool:
+    """Whether one value for each node stands in row order, given the rows that its keys name."""
+    known, positions = rows != MISSING, np.arange(len(rows))
+    if (rows == positions).all():
+        return True
+    # pandas numbers the rows of a table that has no labels, and so does a Graph of a matrix.
+    numbered = isinstance(keys, RangeLabels) or (
+        arrays.is_array(keys) and np.array_equal(keys, positions)
+    )
+    if numbered and not known.all():
+        return True
+    if not known.any():
+        warn("x is taken in row order, because none of its labels is a node; pass x.to_numpy()")
+        return True
+    if known.all() and (numbered or np.bincount(rows).max() > 1):
+        warn(
+            "x is aligned by its labels, which are nodes but may not be meant as such; pass "
+            "x.to_numpy() if it is in the order of G.nodes, or a dict to go by label"
+        )
+    return False
