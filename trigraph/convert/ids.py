@@ -18,13 +18,18 @@ from trigraph.kernels.arrays import Array
 from trigraph.kernels.threads import run_parts, threads_for
 from trigraph.labels import IntLabels, Labels, ObjectLabels, RangeLabels
 
-# Integers as a NumPy array or a tensor, text as an Arrow array, and anything else as a list.
+# Integers as a NumPy array or a tensor, text as an Arrow array (perhaps of codes into a
+# dictionary), and anything else as a list.
 Column = Any
 
 # Integer ids are looked up in a table if it has at most this many slots for each id listed.
 _TABLE_SLOTS = 2
 _PIECE = 1 << 22
 _HOST_PIECE = 1 << 16
+
+# Fewer strings than this go through a dict in less time than Arrow takes to import.
+_ARROW_FROM = 1 << 15
+_TEXT_PIECE = 1 << 12  # These many strings stay in the cache from their check to their copy.
 
 
 def as_column(ids: Any, name: str) -> Column:
@@ -74,13 +79,39 @@ def _from_numpy(ids: np.ndarray, name: str) -> Column:
     return _from_list(list(ids) if ids.dtype.kind in "mM" else ids.tolist(), name)
 
 
+def _as_text(ids: Any) -> Column | None:
+    """A list or an array of objects as an Arrow array, if all are strings that UTF-8 can hold."""
+    if type(ids[0]) is not str:
+        return None
+    import pyarrow as pa
+
+    chunks = []
+    for start in range(0, len(ids), _TEXT_PIECE):
+        piece = ids[start : start + _TEXT_PIECE]
+        if set(map(type, piece)) != {str}:  # Arrow would also take bytes and subclasses.
+            return None
+        try:
+            chunks.append(pa.array(piece, pa.large_string()))
+        except UnicodeEncodeError:
+            return None
+    return pa.chunked_array(chunks)
+
+
 def _from_pandas(ids: Any, name: str) -> Column:
-    if getattr(ids, "nlevels", 1) == 1 and (absent := np.asarray(ids.isna())).any():
+    if ids.dtype == object:
+        return _from_list(np.asarray(ids), name)
+    if (absent := np.asarray(ids.isna())).any():
         raise _missing(name, absent.argmax())
     if isinstance(ids.dtype, sys.modules["pandas"].StringDtype):
         import pyarrow as pa
 
         return _from_arrow(pa.array(ids), name)
+    if ids.dtype == "category" and len(ids):
+        coded = getattr(ids, "array", ids)
+        if (names := _as_text(np.asarray(coded.categories))) is not None:
+            import pyarrow as pa
+
+            return pa.DictionaryArray.from_arrays(coded.codes, names.combine_chunks())
     values = np.asarray(ids)
     return _from_numpy(values, name) if values.dtype.kind in "iu" else _from_list(list(ids), name)
 
@@ -99,7 +130,11 @@ def _from_arrow(ids: Any, name: str) -> Column:
     return _from_list(ids.to_pylist(), name)
 
 
-def _from_list(ids: list[Any], name: str) -> Column:
+def _from_list(ids: Any, name: str) -> Column:
+    """From a list, or from an array of objects."""
+    if len(ids) >= _ARROW_FROM and (text := _as_text(ids)) is not None:
+        return text
+    ids = ids if isinstance(ids, list) else ids.tolist()
     kinds = set(map(type, ids))
     if holds_tensors(kinds):  # These would hash by identity.
         return _from_list([id_.tolist() if arrays.is_tensor(id_) else id_ for id_ in ids], name)
@@ -139,13 +174,21 @@ def relabel(
         labels, rows = RangeLabels(0), []
     elif all(map(arrays.is_array, filled)):
         labels, rows = _relabel_integers([arrays.to_device(c, device) for c in filled], overwrite)
-    elif not any(isinstance(column, list) or arrays.is_array(column) for column in filled):
-        labels, rows = _relabel_text(filled)
+    elif (texts := _all_text(filled)) is not None:
+        labels, rows = _relabel_coded(texts)
     else:
         labels, rows = _relabel_objects([_as_list(column) for column in filled])
     check_node_count(len(labels))
     found, nothing = iter(rows), np.empty(0, np.int32)
     return labels, [arrays.to_device(next(found) if len(c) else nothing, device) for c in columns]
+
+
+def _all_text(columns: list[Column]) -> list[Column] | None:
+    """The columns as Arrow arrays, if one is that already and the others hold only strings."""
+    if any(map(arrays.is_array, columns)) or all(isinstance(c, list) for c in columns):
+        return None
+    texts = [_as_text(c) if isinstance(c, list) else c for c in columns]
+    return None if any(text is None for text in texts) else texts
 
 
 def _as_list(column: Column) -> list[Any]:
@@ -229,6 +272,20 @@ def _look_up_sparse(ids: Array, column: Array) -> Array:
 
     # On the CPU a hash table is several times faster than a binary search.
     return pc.index_in(np.asarray(column, np.int64), value_set=pa.array(ids)).to_numpy()
+
+
+def _relabel_coded(columns: list[Any]) -> tuple[Labels, list[Array]]:
+    """Text, of which a column of codes has only the names that it uses looked up."""
+    names, places = list(columns), {}
+    for i, column in enumerate(columns):
+        if hasattr(column, "dictionary"):
+            codes, used = column.indices.to_numpy(), np.zeros(len(column.dictionary), bool)
+            used[codes] = True
+            names[i], places[i] = column.dictionary.filter(used), (used.cumsum() - 1, codes)
+    labels, rows = _relabel_text(names)
+    for i, (among_used, codes) in places.items():
+        rows[i] = rows[i][among_used].take(codes)
+    return labels, rows
 
 
 def _relabel_text(columns: list[Any]) -> tuple[Labels, list[Array]]:

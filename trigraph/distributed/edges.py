@@ -106,6 +106,7 @@ def _odd_id(column: Column) -> Any:
         return next((x for x in column if type(x) is not int or not -(2**63) <= x < 2**63), None)
     import pyarrow.compute as pc
 
+    column = column.cast("large_string")
     position = pc.index(pc.match_substring_regex(column, "^(0|-?[1-9][0-9]{0,17})$"), False).as_py()
     return None if position < 0 else column[position].as_py()
 
