@@ -180,7 +180,8 @@ def test_vectors_that_require_gradients():
     graph, ones = weighted(False), torch.ones(24, requires_grad=True)
     assert tg.hits(graph, nstart=ones) == tg.hits(graph)
     assert tg.eigenvector_centrality(graph, nstart=ones) == tg.eigenvector_centrality(graph)
-    assert not tg.katz_centrality(graph, beta=ones, nstart=ones).to_torch().requires_grad
+    with pytest.warns(UserWarning, match="katz_centrality has no gradients"):
+        assert not tg.katz_centrality(graph, beta=ones, nstart=ones).to_torch().requires_grad
 
 
 def test_nothing_to_rank(device):

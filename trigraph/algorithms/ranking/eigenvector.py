@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Hashable
 from functools import partial
 from typing import Any
 
 from trigraph import checks
 from trigraph.adjacency import Adjacency
-from trigraph.algorithms.ranking.iteration import iterate, require_converged, step_limit
+from trigraph.algorithms.ranking.dominance import ensure_dominant
+from trigraph.algorithms.ranking.iteration import Iterate, iterate, require_converged, step_limit
 from trigraph.algorithms.ranking.operators import Sweep, inflow
 from trigraph.algorithms.ranking.perron import Dominant, unit
-from trigraph.convert.vectors import distribution
+from trigraph.convert.vectors import distribution, warn_of_lost_gradients
 from trigraph.engine import graph_call, rereadable
 from trigraph.graph import engine_for, run_on
 from trigraph.kernels import arrays
@@ -19,6 +21,9 @@ from trigraph.kernels.arrays import Array
 from trigraph.kernels.backend import Backend
 from trigraph.kernels.devices import DeviceLike
 from trigraph.results.scores import Scores
+
+# While the rest drains, a cycle's score must not underflow to 0, so it is raised now and then.
+_FLOOR, _FLOOR_EVERY = 1e-250, 4
 
 
 @graph_call
@@ -36,11 +41,13 @@ def eigenvector_centrality(
     """Score each node in proportion to the scores of the nodes that point to it.
 
     This is the vector that `networkx.eigenvector_centrality` converges to: the dominant left
-    eigenvector, and among several, the one that power iteration reaches from `nstart`.
+    eigenvector, and among several, the one that power iteration reaches from `nstart`. Unlike
+    there, an `nstart` that misses the dominant eigenvector does not change the answer.
 
     Args:
         G: a `Graph`, or anything that `Graph()` takes.
-        max_iter: the most passes over the edges. None allows thousands.
+        max_iter: the most passes over the edges. Checking that the result is dominant may take as
+            many again. None allows thousands.
         tol: the L1 distance to the exact answer, as estimated from the rate of convergence.
         nstart: the first iterate, a non-negative mapping or array. The default is uniform.
         weight: the name of the weights, which must not be negative. The default ignores them.
@@ -69,6 +76,7 @@ def _rank(
 ) -> Scores:  # fmt: skip
     matrix = graph.matrix(weight)
     graph.require_nonnegative(matrix, "eigenvector centrality")
+    warn_of_lost_gradients("eigenvector_centrality", matrix.tracked)
     start = arrays.full(graph.num_nodes, 1, "float64", matrix.indptr)
     facts: dict[str, Any] = {"name": "eigenvector_centrality", "backend": backend.name}
     if not graph.num_nodes:
@@ -77,9 +85,17 @@ def _rank(
         start = arrays.beside(distribution(nstart, "nstart", graph.labels, graph.device), start)
 
     sweep, limit = inflow(graph, matrix, backend), step_limit(max_passes, matrix)
-    if not sweep.symmetric:
-        start = _drain(sweep, start, limit - 1)
-    last = iterate(Dominant(sweep), unit(start), tol, limit)
+
+    def solve(x: Array, limit: float) -> tuple[Iterate, Dominant]:
+        problem, x = Dominant(sweep), x if sweep.symmetric else _drain(sweep, x, limit - 1)
+        return iterate(problem, unit(x), tol, limit), problem
+
+    last, problem = solve(start, limit)
+    # The uniform vector has a fair share of a symmetric matrix's dominant eigenvector. It also
+    # reaches every cycle, so the spectral radius that it leads to is the whole graph's.
+    safe = sweep.symmetric or math.isclose(problem.value, problem.radius, rel_tol=tol)
+    if nstart is not None or not safe:
+        last = ensure_dominant(problem, last, solve, tol, limit)
     scores = Scores(
         graph.labels, last.result, residual=last.residual, passes=sweep.products, **facts
     )
@@ -94,12 +110,14 @@ def _drain(sweep: Sweep, x: Array, limit: float) -> Array:
     """
     # A start with zeros does not show which nodes are still fed, so a second vector does.
     fed = None if bool(x.all()) else x * 0 + 1
-    count = len(x)
+    count, steps = len(x), 0
     while sweep.products + 2 <= limit:
         image = sweep(x)
         if not (top := float(image.max())):
             break
-        x = image / top
+        x, steps = image / top, steps + 1
+        if steps % _FLOOR_EVERY == 0:
+            x = x.clip(min=_FLOOR) * (image > 0)
         fed = None if fed is None else arrays.library(x).sign(sweep(fed))
         count, before = int(((x if fed is None else fed) != 0).sum()), count
         if count >= before:

@@ -8,10 +8,11 @@ from typing import Any
 
 from trigraph import checks
 from trigraph.adjacency import Adjacency
-from trigraph.algorithms.ranking.iteration import iterate, require_converged, step_limit
+from trigraph.algorithms.ranking.dominance import ensure_dominant
+from trigraph.algorithms.ranking.iteration import Iterate, iterate, require_converged, step_limit
 from trigraph.algorithms.ranking.operators import Sweep, inflow, l1
 from trigraph.algorithms.ranking.perron import Dominant, generic, unit
-from trigraph.convert.vectors import distribution
+from trigraph.convert.vectors import distribution, warn_of_lost_gradients
 from trigraph.engine import graph_call, rereadable
 from trigraph.graph import engine_for, run_on
 from trigraph.kernels import arrays
@@ -39,10 +40,12 @@ def hits(
     """Score the nodes as hubs and as authorities, as `networkx.hits` does. Weights count.
 
     Where the answer is not unique, this is the one that power iteration reaches from `nstart`.
+    An `nstart` that misses the dominant vector does not change the answer.
 
     Args:
         G: a `Graph`, or anything that `Graph()` takes.
-        max_iter: the most steps, each of two passes over the edges. None allows thousands.
+        max_iter: the most steps, each of two passes over the edges. Checking that the result from
+            `nstart` is dominant may take as many again. None allows thousands.
         tol: the L1 distance to the exact authorities, as estimated from the rate of convergence.
         nstart: the first authorities, a non-negative mapping or array. The default is uniform.
         normalized: whether each vector sums to 1. If not, the authorities a have unit L2 norm and
@@ -74,6 +77,7 @@ def _rank(
     max_steps: float, tol: float, nstart: Any, normalized: bool, graph: Adjacency, backend: Backend
 ) -> tuple[Scores, Scores]:
     matrix, n = graph.csr, graph.num_nodes
+    warn_of_lost_gradients("hits", matrix.tracked)
 
     def scores(name: str, values: Array, residual: float, passes: int) -> Scores:
         facts: dict[str, Any] = {"residual": residual, "passes": passes, "backend": backend.name}
@@ -90,12 +94,23 @@ def _rank(
 
     inward = inflow(graph, matrix, backend)
     gram = _Gram(inward.like(matrix, inward.factor, inward=False), inward, start * 0)
-    last = iterate(Dominant(gram), unit(start), tol, step_limit(max_steps, matrix))
+    limit, earlier_hubs = step_limit(max_steps, matrix), gram.hubs
+
+    def solve(x: Array, limit: float) -> tuple[Iterate, Dominant]:
+        nonlocal earlier_hubs
+        problem = Dominant(gram)
+        last, earlier_hubs = iterate(problem, unit(x), tol, limit), gram.hubs
+        return last, problem
+
+    last, problem = solve(start, limit)
+    # The default start has a fair share of the dominant vector.
+    if nstart is not None and earlier_hubs.any():
+        last = ensure_dominant(problem, last, solve, tol, limit)
     authorities = last.result if float(last.result.sum()) >= 0 else -last.result
     hubs = gram.outward(authorities)
     if not hubs.any():
         raise ValueError("nstart must be positive for at least one node that an edge points to")
-    hub_change = min(l1(hubs - gram.hubs), l1(hubs + gram.hubs)) if gram.products else math.inf
+    hub_change = min(l1(hubs - earlier_hubs), l1(hubs + earlier_hubs)) if limit else math.inf
     hub_sum, authority_sum = (
         (_total(hubs), _total(authorities)) if normalized else (inward.factor, 1.0)
     )

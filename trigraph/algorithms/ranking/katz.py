@@ -13,9 +13,10 @@ from trigraph.adjacency import Adjacency
 from trigraph.algorithms.ranking.iteration import iterate, require_converged, step_limit
 from trigraph.algorithms.ranking.katz_series import Diverged, Series, find_certificate, normalize
 from trigraph.algorithms.ranking.operators import inflow, peak, power_below
-from trigraph.convert.vectors import node_vector
+from trigraph.algorithms.ranking.perron import reachable
+from trigraph.convert.vectors import node_vector, warn_of_lost_gradients
 from trigraph.engine import graph_call, rereadable
-from trigraph.errors import ConvergenceError
+from trigraph.errors import ConvergenceError, brief
 from trigraph.graph import engine_for, run_on
 from trigraph.kernels import arrays
 from trigraph.kernels.arrays import Array
@@ -92,6 +93,7 @@ def _rank(
     weight: Hashable | None, graph: Adjacency, backend: Backend,
 ) -> Scores:  # fmt: skip
     matrix, constant = graph.matrix(weight), _constant(beta, graph)
+    warn_of_lost_gradients("katz_centrality", matrix.tracked, beta)
     start = constant
     if nstart is not None:
         start = node_vector(nstart, "nstart", graph.labels, constant)
@@ -107,7 +109,13 @@ def _rank(
         _magnitudes(matrix) if matrix.value_range()[0] < 0 else matrix, abs(alpha), inward=False
     )
     certificate = find_certificate(outward, constant * 0 + 1, limit)
-    series = Series(inward, constant / scale, certificate, None if normalized else 1 / scale)
+    reached = constant != 0
+    if certificate is None and not reached.all():
+        # A part that diverges counts if beta gets there, however late, and never for nstart.
+        reached = reachable(matrix, reached)
+        start = start * reached
+    unit = None if normalized else 1 / scale
+    series = Series(inward, constant / scale, reached, certificate, unit)
     try:
         last = iterate(series, start / scale, tol, limit)
         if certificate is None and limit:
@@ -141,7 +149,7 @@ def _constant(beta: Any, graph: Adjacency) -> Array:
     if hasattr(beta, "keys"):
         for node in graph.labels:
             if node not in beta:
-                raise ValueError(f"beta must have a value for every node, but lacks {node!r}")
+                raise ValueError(f"beta must have a value for every node, but lacks {brief(node)}")
     return node_vector(beta, "beta", graph.labels, graph.csr.indptr)
 
 

@@ -38,6 +38,7 @@ class Series:
 
     They are those of x over its L2 norm. With `unit`, the caller will divide x by that number
     instead, so they are those of x over the smaller of the two: tiny scores get no free pass.
+    `reached` is 0 on the nodes that no term of the series gets to.
     """
 
     patience = 10
@@ -46,15 +47,14 @@ class Series:
         self,
         sweep: Sweep,
         constant: Array,
+        reached: Array,
         certificate: Array | None = None,
         unit: float | None = None,
     ) -> None:
         self.operator: Operator = sweep
         self._sweep, self._constant, self._certificate = sweep, constant, certificate
         self._radius: float | None = None
-        self._reached = 0
-        self._finite = constant
-        self._unit = unit
+        self._reached, self._unit = reached, unit
         self.divisor = 1.0  # what the last step was judged over
 
     def step(self, x: Array) -> Iterate:
@@ -62,7 +62,6 @@ class Series:
         change, top = abs(image - x), peak(image)
         if not math.isfinite(size := l1(image)):
             return Iterate(image, image, math.inf, math.inf)
-        self._finite = image
         length = top * l2(image / top) if top else 1.0
         self.divisor = length if self._unit is None else min(self._unit, length)
         error = None
@@ -95,16 +94,14 @@ class Series:
         return x + correction, 1 - (self._radius or 0.0)
 
     def check_radius(self, steps: float) -> None:
-        """Raise if the part of the graph that the series has reached makes it diverge."""
-        reached = int((self._finite != 0).sum())
-        if steps < 1 or not reached or (self._radius is not None and reached <= self._reached):
+        """Raise if the part of the graph that the series reaches makes it diverge."""
+        if steps < 1 or self._radius is not None:
             return
-        radius, doubt = spectral_radius(self._sweep, self._finite, steps)
+        radius, doubt, _ = spectral_radius(self._sweep, self._reached, steps)
         least = radius if self._sweep.symmetric else radius * (1 - _doubted(doubt))
         if least >= 1 - CRITICAL:
             raise Diverged(radius)
         self._radius = radius if radius * (1 + doubt) < 1 else None
-        self._reached = reached
 
 
 def _doubted(residual: float) -> float:
@@ -146,7 +143,7 @@ class _Certificate(Series):
 def find_certificate(outward: Sweep, ones: Array, limit: float) -> Array | None:
     """A certificate, given |M|^T, if one is found within `limit` products."""
     try:
-        last = iterate(_Certificate(outward, ones), ones, ROUGH, limit)
+        last = iterate(_Certificate(outward, ones, ones), ones, ROUGH, limit)
     except Diverged:  # Signs that cancel, or a b that is 0 upstream, may still give a sum.
         return None
     assert last.error is not None
