@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from trigraph.engine import Engine
+from trigraph.errors import brief
 from trigraph.kernels import arrays
 from trigraph.kernels.arrays import Array
 from trigraph.kernels.backend import Backend
@@ -59,8 +60,8 @@ class Adjacency:
             return self.csr if self.multiplicity is self.csr.values else self._counts
         if weight not in ("weight", self.weight_name):
             raise ValueError(
-                f"this graph has no weights named {weight!r}; pass weight={self.weight_name!r} to "
-                "use its weights, or weight=None to ignore them"
+                f"this graph has no weights named {brief(weight)}; pass "
+                f"weight={self.weight_name!r} to use its weights, or weight=None to ignore them"
             )
         return self.csr
 
@@ -130,7 +131,7 @@ class Adjacency:
 
 
 def name_edge(labels: Labels, source: int, target: int, directed: bool) -> str:
-    return f"{labels[source]!r} {'->' if directed else '--'} {labels[target]!r}"
+    return f"{brief(labels[source])} {'->' if directed else '--'} {brief(labels[target])}"
 
 
 def check_node_count(count: int) -> None:

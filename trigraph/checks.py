@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from trigraph.errors import brief
 from trigraph.kernels.checks import real_number, whole_number
 
 
@@ -30,10 +31,11 @@ def pass_limit(max_iter: Any) -> float:
 
 def check_flag(name: str, value: Any, optional: bool = False) -> None:
     if not (isinstance(value, bool | np.bool_) or (optional and value is None)):
-        raise TypeError(f"{name} must be True or False, not {value!r}")
+        raise TypeError(f"{name} must be True or False, not {brief(value)}")
 
 
-def check_choice(name: str, value: Any, choices: tuple[str, ...]) -> None:
+def check_choice(name: str, value: Any, choices: tuple[str, ...], advice: str = "") -> None:
     if not isinstance(value, str) or value not in choices:
         listed = ", ".join(map(repr, choices[:-1]))
-        raise ValueError(f"{name} must be {listed} or {choices[-1]!r}, not {value!r}")
+        rule = f"{name} must be {listed} or {choices[-1]!r}, not {brief(value)}"
+        raise ValueError(f"{rule}; {advice}" if advice else rule)

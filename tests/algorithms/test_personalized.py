@@ -11,6 +11,7 @@ import pyarrow as pa
 import pytest
 import scipy.sparse as sp
 import torch
+from scipy.sparse.csgraph import breadth_first_order
 
 import trigraph as tg
 from benchmarks.timing import peak_gpu_bytes
@@ -61,6 +62,7 @@ def test_top_and_exclude(device, exclude, top):
         seeds = {*jump, *(["e"] if query == 2 else [])}
         near = {node for seed in seeds for node in SMALL[seed]}
         gone = {None: set(), "seeds": seeds, "neighbors": seeds | near}[exclude]
+        gone |= {node for node, rank in full[query].items() if top and not rank}
         best = [pair for pair in full[query].top(6) if pair[0] not in gone][:top]
         assert results[query].top(50) == best
         assert top is None or list(results[query].items()) == best
@@ -98,7 +100,8 @@ def test_chunks_fit_the_free_memory():
         for seed, single in singles.items():
             for node, rank in results[seed].items():
                 assert rank == pytest.approx(single[node], abs=2e-6)
-            assert results[seed].top(3)[-1][1] == pytest.approx(single.top(3)[-1][1], abs=2e-6)
+            third = [*results[seed].values(), 0, 0][2]  # A seed may reach fewer nodes.
+            assert third == pytest.approx(single.top(3)[-1][1], abs=2e-6)
         return taken
 
     ample, tight, least = 10**9, 2**23, 2**21
@@ -203,3 +206,25 @@ def test_progress(capsys, monkeypatch, progress, terminal, shown):
 def test_compiles_for_sm90(triton_target):
     with compiled_for_sm90("gpu.spmm", "gpu.vectors"):
         tg.personalized_pagerank(SMALL, SEEDS[:4], tol=0.01, **triton_target.kw)
+
+
+def test_unreachable_nodes_do_not_fill_the_top(target):
+    graph = nx.Graph([("ann", "i1"), ("bob", "i2")])
+    none = tg.personalized_pagerank(graph, ["ann"], top=2, exclude="neighbors", **target.kw)
+    assert (none[0], len(none.to_pandas())) == ({}, 0)
+    some = tg.personalized_pagerank(graph, ["ann", "i2"], top=3, **target.kw)
+    assert [list(scores) for scores in some] == [["ann", "i1"], ["i2", "bob"]]
+    assert some.to_pandas()["rank"].tolist() == [1, 2, 1, 2]
+    assert tg.personalized_pagerank(graph, ["ann"], **target.kw)[0]["bob"] == 0
+
+
+def test_a_large_top_holds_only_what_the_walk_can_reach(device):
+    """Most nodes are sources or dangling, and the graph is large enough to have those peeled."""
+    rng = np.random.default_rng(0)
+    src, dst = rng.integers(0, 60_000, 300_000), rng.integers(50_000, 110_000, 300_000)
+    graph = tg.Graph.from_edges(src, dst, nodes=np.arange(110_000), device=device)
+    seeds = [0, 1, 50_000, 55_000, 59_999, 100_000]
+    rankings = tg.personalized_pagerank(graph, seeds, top=110_000)
+    for seed, scores in zip(seeds, rankings, strict=True):
+        reached = breadth_first_order(graph.to_scipy(), seed, return_predecessors=False)
+        assert seed in set(scores) <= set(reached.tolist())

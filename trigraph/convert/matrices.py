@@ -122,9 +122,24 @@ def _nonzeros_of_blocks(matrix: Tensor, n: int) -> tuple[Tensor, Tensor, Tensor]
 
 def _side(shape: tuple[int, ...]) -> int:
     if len(shape) != 2 or shape[0] != shape[1]:
-        raise ValueError(f"an adjacency matrix must be square, but this one has the shape {shape}")
+        raise ValueError(
+            f"an adjacency matrix must be square, but this one has the shape {shape}"
+            + _advice(shape)
+        )
     check_node_count(shape[0])
     return int(shape[0])
+
+
+def _advice(shape: tuple[int, ...]) -> str:
+    if len(shape) != 2:
+        return ""
+    sides = "scipy.sparse.block_array([[None, R], [R.T, None]])"
+    advice = f"; if its rows and columns are two kinds of node, pass {sides}"
+    if shape[0] == 2:
+        return f"; if it is an edge index, use Graph.from_edges(*edge_index){advice}"
+    if shape[1] in (2, 3):
+        return f"; if each row is an edge, use Graph.from_edges(*edges.T){advice}"
+    return advice
 
 
 def _from_coordinates(
@@ -239,7 +254,7 @@ def _fresh_arrays(csr: Csr) -> tuple[Array, Array, Array]:
     if csr.values is None:
         values = arrays.full(csr.nnz, 1, "float64", csr.indptr)
     else:
-        values = arrays.copy(csr.values)
+        values = arrays.copy(csr.live_values)
     return arrays.copy(csr.indptr, index_type), arrays.copy(csr.indices, index_type), values
 
 

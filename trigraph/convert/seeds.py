@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from trigraph.errors import brief
 from trigraph.kernels import arrays
 from trigraph.kernels.arrays import Array
 from trigraph.labels import MISSING, Labels
@@ -100,21 +101,21 @@ def _shares(entry: Any, name: str, labels: Labels) -> dict[int, float]:
                 "mapping from label to weight"
             )
     else:
-        raise ValueError(f"{name} is {entry!r}, which is not a node")
+        raise ValueError(f"{name} is {brief(entry)}, which is not a node")
 
     weights: dict[int, float] = {}
     for label, weight in pairs:
         if (row := _find(label, name, labels)) == MISSING:
-            also = f", and neither is {entry!r}" if isinstance(entry, tuple) else ""
-            raise ValueError(f"{name} holds {label!r}, which is not a node{also}")
+            also = f", and neither is {brief(entry)}" if isinstance(entry, tuple) else ""
+            raise ValueError(f"{name} holds {brief(label)}, which is not a node{also}")
         if not hasattr(entry, "items"):
             weights[row] = 1.0
         elif isinstance(number := _plain(weight), numbers.Real) and 0 <= float(number) < math.inf:
             weights[row] = weights.get(row, 0) + float(number)
         else:
             raise ValueError(
-                f"{name} gives {label!r} the weight {weight!r}, but a weight must be a finite "
-                "number that is not negative"
+                f"{name} gives {brief(label)} the weight {brief(weight)}, but a weight must be a "
+                "finite number that is not negative"
             )
     if not any(weights.values()):
         raise ValueError(f"{name} has no seed with a positive weight")

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from trigraph.errors import brief
 from trigraph.kernels import arrays
 from trigraph.kernels.arrays import Array
 from trigraph.kernels.checks import FLOAT_TYPES
@@ -40,7 +41,7 @@ def as_weights(values: Any, name_edge: NameEdge) -> Array:
         return np.frombuffer(array.array("d", items), np.float64)
     except (TypeError, OverflowError):
         edge, item = next((i, item) for i, item in enumerate(items) if not _is_number(item))
-    raise ValueError(f"the edge {name_edge(edge)} has the weight {item!r}, which is no float")
+    raise ValueError(f"the edge {name_edge(edge)} has the weight {brief(item)}, which is no float")
 
 
 def holds_tensors(kinds: Iterable[type]) -> bool:

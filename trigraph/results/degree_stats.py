@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from trigraph.errors import brief
+
 _BAR = 40
 _PLOTTED_ONE_BY_ONE = 10_000
 
@@ -61,7 +63,7 @@ class DegreeStats:
         """As `numpy.quantile` of the degrees: a float for one q in [0, 1], an array for several."""
         shares = np.asarray(q)
         if shares.dtype.kind not in "iuf":
-            raise TypeError(f"q must be a number or several, not {q!r}")
+            raise TypeError(f"q must be a number or several, not {brief(q)}")
         if not ((shares >= 0) & (shares <= 1)).all():
             raise ValueError(f"q must be between 0 and 1, not {q}")
         result = np.zeros(shares.shape)

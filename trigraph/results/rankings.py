@@ -8,6 +8,7 @@ from typing import Any, overload
 
 import numpy as np
 
+from trigraph.errors import brief
 from trigraph.kernels import arrays
 from trigraph.kernels.arrays import Array
 from trigraph.kernels.calls import public_call
@@ -108,6 +109,6 @@ def _position(index: Any) -> int:
         return operator.index(index)
     except TypeError:
         raise TypeError(
-            f"rankings go by their position in seeds, not by {index!r}; to look them up by seed, "
-            "use dict(zip(seeds, rankings))"
+            f"rankings go by their position in seeds, not by {brief(index)}; to look them up by "
+            "seed, use dict(zip(seeds, rankings))"
         ) from None

@@ -14,6 +14,7 @@ from trigraph.algorithms.ranking.pagerank import require_certified
 from trigraph.algorithms.ranking.peeling import peeled, solve_from_core
 from trigraph.algorithms.ranking.solver import needs_float64, solve
 from trigraph.convert.seeds import find_seeds, list_seeds
+from trigraph.convert.vectors import warn_of_lost_gradients
 from trigraph.engine import graph_call
 from trigraph.graph import engine_for, run_on
 from trigraph.kernels import arrays
@@ -53,8 +54,8 @@ def personalized_pagerank(
         G: a `Graph`, or anything that `Graph()` takes.
         seeds: a sequence. Each entry says where one walk jumps to: a label, a list of labels
             (equally likely), or a mapping from label to weight.
-        top: keep only this many of each ranking, best first. Memory then does not grow with the
-            number of nodes times the number of seeds.
+        top: keep only this many of each ranking, best first, and no node with a score of 0. Memory
+            then does not grow with the number of nodes times the number of seeds.
         exclude: "seeds" leaves each ranking's seeds out of it, and "neighbors" also the nodes that
             they have an edge to. The other scores stay as they are.
         progress: whether a long run shows a bar on standard error. None: if that is a terminal.
@@ -73,7 +74,8 @@ def personalized_pagerank(
     top = None if top is None else whole_number("top", top)
     checks.check_flag("progress", progress, optional=True)
     if exclude is not None:
-        checks.check_choice("exclude", exclude, ("seeds", "neighbors"))
+        advice = "to leave out other nodes, drop them from the result"
+        checks.check_choice("exclude", exclude, ("seeds", "neighbors"), advice)
     engine, given = engine_for(G, device, backend, hub_threshold, [seeds]), list_seeds(seeds)
     rank = partial(_rank, given, alpha, tol, top, exclude, weight, progress)
     return run_on(G, engine, weight, rank, columns=len(given))
@@ -86,11 +88,14 @@ def _rank(
     from tqdm import tqdm
 
     wanted, like = find_seeds(given, graph.labels), graph.csr.indptr
+    warn_of_lost_gradients("personalized_pagerank", graph.matrix(weight).tracked)
     n, count = graph.num_nodes, len(wanted)
     values, rows = _allocate(count, n, top, like)
     bounds, passes = np.zeros(count), np.zeros(count, np.int64)
 
     def finished(end: int) -> Rankings:
+        if top is not None:  # A walk never puts anything on a node that it cannot reach.
+            values[:end] = arrays.library(values).where(values[:end] > 0, values[:end], LEFT_OUT)
         settle(graph.device)
         kept = values[:end], None if rows is None else rows[:end], bounds[:end], passes[:end]
         return Rankings(graph.labels, wanted.given[:end], *kept, backend.name)

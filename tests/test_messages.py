@@ -1,0 +1,58 @@
+"""A refusal is short, whatever was passed, and says what to do next."""
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse as sp
+import torch
+
+import trigraph as tg
+
+PATH, MANY = nx.path_graph(3), list(range(20_000))
+
+
+def refusal(call):
+    with pytest.raises((TypeError, ValueError)) as caught:
+        call()
+    assert len(str(caught.value)) < 300
+    return str(caught.value)
+
+
+def test_an_igraph_graph():
+    graph = pytest.importorskip("igraph").Graph.Ring(3)
+    assert "not igraph.Graph; pass its to_networkx()" in refusal(lambda: tg.pagerank(graph))
+    assert tg.Graph(graph.to_networkx()).num_edges == 3
+
+
+@pytest.mark.parametrize(
+    ("data", "advice"),
+    [
+        (torch.zeros(2, 5, dtype=torch.int64), "Graph.from_edges(*edge_index)"),
+        (np.ones((7, 2)), "Graph.from_edges(*edges.T)"),
+        (sp.csr_array((4, 9)), "block_array([[None, R], [R.T, None]])"),
+        (pd.DataFrame({"a": [1], "b": [2]}), "not pandas.DataFrame; for columns of edges"),
+        ("edges.csv", "not str; for a file, use trigraph.read(path)"),
+    ],
+    ids=["edge index", "edge list", "ratings", "table", "path"],
+)
+def test_data_that_is_no_graph(data, advice):
+    assert advice in refusal(lambda: tg.Graph(data))
+
+
+CALLS = {
+    "drop them from the result": lambda x: tg.personalized_pagerank(PATH, [0], exclude=x),
+    "direction must be": lambda x: tg.degree(PATH, x),
+    "duplicates must be": lambda x: tg.Graph(PATH, duplicates=x),
+    "directed must be": lambda x: tg.Graph(PATH, directed=x),
+    "weight": lambda x: tg.pagerank(tg.Graph(PATH), weight=x),
+    "not a node": lambda x: tg.personalized_pagerank(PATH, [x]),
+    "not nodes": lambda x: tg.pagerank(PATH, personalization={str(x): 1}),
+    "is no float": lambda x: tg.Graph.from_edges([0], [1], [x]),
+}
+
+
+@pytest.mark.parametrize("long", [MANY, tuple(MANY), "x" * 50_000], ids=["list", "tuple", "text"])
+@pytest.mark.parametrize("words", CALLS)
+def test_a_long_argument_is_cut_short(words, long):
+    assert words in refusal(lambda: CALLS[words](long))
