@@ -116,7 +116,9 @@ def _lift(G: Any, k: int, seed: int, engine: Engine) -> Adjacency:
     turns = _rotations(base, k, Stream(seed, 1))
     indptr = arrays.offsets_of(csr.lengths()[ids // k])
     indices = arrays.empty(csr.nnz * k, "int32", like)
-    carried = [part for part in (csr.values, base.multiplicity) if part is not None]
+    # Weights with a history are gathered at the end, in one step, from the entries noted here.
+    noted = csr.values if csr.tracked is None else arrays.arange(0, csr.nnz, like)
+    carried = [part for part in (noted, base.multiplicity) if part is not None]
     lifted = [arrays.empty(len(indices), part.dtype, like) for part in carried]
 
     # Whole rows at a time, so that only a piece of the edges is ever sorted or held twice.
@@ -133,6 +135,8 @@ def _lift(G: Any, k: int, seed: int, engine: Engine) -> Adjacency:
             out[start:end] = part[entries[order]]
 
     values = None if csr.values is None else lifted[0]
+    if csr.tracked is not None:
+        values = csr.tracked[arrays.to_tensor(values)]
     counts = None if base.multiplicity is None else lifted[-1]
     csr = Csr(indptr, indices, values, len(ids))
     # Labels are only ever looked up on the host, and would take 8 bytes a node from the GPU.

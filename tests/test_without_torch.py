@@ -25,7 +25,7 @@ SCRIPT = """
         nx.MultiDiGraph([(0, 1), (0, 1), (1, 2), (2, 0)]), tg.datasets.load("les-miserables"),
         tg.Graph.from_edges(table.source, table.target, table.weight).prepare(), tg.load("g.tg"),
         *map(tg.read, ["g.csv", "g.parquet", "g.xml"]), tg.datasets.grid(5),
-        tg.datasets.lift(small, 2),
+        tg.datasets.lift(small, 2), tg.Graph.from_edges(*[pd.Categorical(["a", "b"])] * 2),
     ]
     for G in [*graphs, large.to_scipy()]:
         built = pickle.loads(pickle.dumps(tg.Graph(G, device="cpu")))
@@ -39,6 +39,7 @@ SCRIPT = """
             results += [
                 tg.personalized_pagerank(G, [seed, seed], top=2).to_pandas(), tg.hits(G),
                 tg.katz_centrality(G, 0.01), tg.eigenvector_centrality(G), built.to_networkx(),
+                built @ tg.degree(G).to_pandas()[::-1], tg.hits(G, nstart=tg.degree(G)),
             ]
         repr(results)
     nx.pagerank(small, backend="trigraph")

@@ -1,5 +1,6 @@
 import math
 import pickle
+import tracemalloc
 
 import networkx as nx
 import numpy as np
@@ -10,6 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import trigraph as tg
+from benchmarks.timing import peak_gpu_bytes
 from tests.algorithms.row_graphs import small_matrices, snap_matrix, with_rows
 from tests.data import SNAP_CASES
 
@@ -31,6 +33,15 @@ def check(result, indices, values):
     np.testing.assert_array_equal(result.indices, indices, strict=True)
     np.testing.assert_array_equal(result.values, values)
     np.testing.assert_array_equal(result.counts, (indices >= 0).sum(1), strict=True)
+
+
+def peak_host_bytes(call):
+    tracemalloc.start()
+    try:
+        call()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
 
 
 def total_degrees(A):
@@ -198,3 +209,42 @@ def test_a_huge_k_costs_nothing_until_the_padded_arrays_are_read():
     assert best[0] == [(1, 1.0)]
     with pytest.raises(MemoryError):
         _ = best.indices
+
+
+@pytest.mark.parametrize("by", ["weight", "degree"])
+@pytest.mark.parametrize(("k", "mass"), [(40, None), (400, None), (400, 0.5)])
+@pytest.mark.parametrize("lengths", [[300, 0, 1, 4, 5, 17, 70, 2], [45, 39] * 20], ids=len)
+def test_long_lists(target, lengths, k, mass, by):
+    A = with_rows(lengths)
+    indices, values, weights = expected(A, k, None if by == "weight" else total_degrees(A))
+    if mass is not None:
+        reached = weights.cumsum(1)[:, :-1] >= mass * A.sum(1)[:, None]
+        indices[:, 1:][reached], values[:, 1:][reached] = -1, 0
+    result = tg.topk_neighbors(A, k, by=by, mass=mass, **target.kw)
+    kept = indices >= 0
+    lists = {
+        i: list(zip(indices[i, row], values[i, row], strict=True)) for i, row in enumerate(kept)
+    }
+    assert dict(result) == pickle.loads(pickle.dumps(result)).to_dict() == lists
+    check(result, indices, values)
+    check(result, *(tensor.cpu().numpy() for tensor in result.to_torch()[:2]))
+    table, (rows, slots) = result.to_pandas(), kept.nonzero()
+    np.testing.assert_array_equal(table.T, [rows, indices[kept], slots + 1, values[kept]])
+    assert result.to_graph().to_scipy().sum() == weights[kept].sum()
+
+
+@pytest.mark.parametrize(("mass", "count"), [(None, 50_000), (0.001, 50)])
+def test_memory_follows_the_answer(target, mass, count):
+    star = tg.Graph.from_edges([0] * 50_000, range(1, 50_001), device=target.device)
+
+    def call():
+        best = tg.topk_neighbors(star, 50_000, mass=mass, **target.kw)
+        assert len(best[0]) == best.counts.sum() == len(best.to_pandas()) == count
+        assert best.to_graph().num_edges == count
+        return best
+
+    assert len(pickle.dumps(call())) < len(pickle.dumps(star)) + 8 * 50_001 + 12 * count + 1000
+    if target.device == "cuda":
+        assert peak_gpu_bytes(call)[0] < 20e6
+    else:
+        assert peak_host_bytes(call) < 20e6

@@ -132,6 +132,14 @@ def test_topk(run):
     assert [row["neighbor"] for row in printed["neighbors"]] == ["c"]
 
 
+def test_topk_of_a_large_star(run):
+    tg.Graph.from_edges([0] * 50_000, range(1, 50_001), range(1, 50_001)).save("star.tg")
+    printed = rows(run("topk star.tg -k 50000 --format csv"))
+    assert (len(printed), printed[-1]) == (50_001, ["0", "1", "50000", "1"])
+    printed = rows(run("topk star.tg -k 50000 --mass 5e-5 --node 7 --node 0 --format csv"))
+    assert printed[1:] == [["0", "50000", "1", "50000"], ["0", "49999", "2", "49999"]]
+
+
 def test_normalize(run):
     assert run("normalize g.csv").splitlines()[1].split() == ["a", "b", "0.250000"]
     run("normalize g.csv --norm max -o out.tg")

@@ -17,6 +17,7 @@ from trigraph.cli.inputs import Loaded
 from trigraph.cli.report import Nodes, Report
 from trigraph.graph import Graph
 from trigraph.io.atomic import replacing
+from trigraph.kernels.arrays import to_numpy
 from trigraph.kernels.devices import gpu_name
 from trigraph.kernels.threads import thread_count
 from trigraph.labels import Labels, ObjectLabels
@@ -129,26 +130,21 @@ def topk(loaded: Loaded, options: Namespace) -> Report:
     asked = [graph.nodes.index(_node(graph, text, "node")) for text in options.node or []]
     by = tg.pagerank(graph, **_engine(options)) if options.by == "pagerank" else options.by
     result = tg.topk_neighbors(
-        graph, min(options.k, _longest_row(graph, options)),
+        graph, options.k,
         by=by, direction=options.direction, largest=not options.smallest, mass=options.mass,
         **_engine(options),
     )  # fmt: skip
-    nodes = np.array(asked) if asked else np.arange(graph.num_nodes)
-    found = result.indices[nodes] if asked else result.indices
-    lines, slots = np.nonzero(found >= 0)
+    rows, slots, found, values = map(to_numpy, result._long_form())
+    lines: Any = slice(None)
+    if asked:
+        lines = np.concatenate([np.arange(*rows.searchsorted([row, row + 1])) for row in asked])
     columns: dict[str, Nodes | np.ndarray] = {
-        "node": Nodes(_labels(graph), nodes[lines]),
-        "neighbor": Nodes(_labels(graph), found[lines, slots]),
-        "rank": slots + 1,
-        "value": result.values[nodes[lines], slots],
+        "node": Nodes(_labels(graph), rows[lines]),
+        "neighbor": Nodes(_labels(graph), found[lines]),
+        "rank": slots[lines] + 1,
+        "value": values[lines],
     }
     return Report("neighbors", columns)
-
-
-def _longest_row(graph: Graph, options: Namespace) -> int:
-    """The result is padded to k columns, so a huge k would only waste memory."""
-    lengths = tg.degree(graph, options.direction, **_engine(options)).to_numpy()
-    return int(lengths.max(initial=1))
 
 
 def normalize(loaded: Loaded, options: Namespace) -> Graph:

@@ -54,6 +54,10 @@ def degree(
 
     def count(graph: Adjacency, backend: Backend) -> Scores:
         values = degrees_of(graph, direction, weight, backend)
+        if (matrix := graph.matrix(weight)).tracked is not None:
+            from trigraph.algorithms.rows.gradients import tracked_degrees
+
+            values = tracked_degrees(values, matrix, sides_of(graph, direction), graph.directed)
         return degree_scores(graph.labels, values, direction, backend)
 
     return run_on(G, engine_for(G, device, backend, hub_threshold), weight, count)

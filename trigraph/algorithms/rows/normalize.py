@@ -47,7 +47,7 @@ def row_normalize(
 
     Returns:
         An undirected edge becomes two directed ones. The weights are float32 if the input's are,
-        and else float64.
+        and else float64. They carry the gradients of the input's.
 
     >>> G = Graph.from_edges([0, 0, 1], [1, 2, 2], [1.0, 3.0, 5.0])
     >>> row_normalize(G).to_scipy().data.tolist()
@@ -65,6 +65,10 @@ def row_normalize(
             if norm in ("l1", "l2") and (has_huge(matrix) or (norm == "l2" and _has_tiny(matrix))):
                 values = plan.normalize(values, "linf")
             values = plan.normalize(values, "linf" if norm == "max" else norm)
+        if matrix.tracked is not None:
+            from trigraph.algorithms.rows.gradients import tracked_normalized
+
+            values = tracked_normalized(values, matrix, norm)
         if not isinstance(G, Graph):  # The pattern may be the caller's own memory.
             matrix = Csr(
                 arrays.copy(matrix.indptr), arrays.copy(matrix.indices), None, matrix.num_cols
