@@ -125,7 +125,6 @@ class Vectors(ABC):
 
     Attributes:
         count: how many residuals the window holds.
-        unread: how many of those a GPU may still be working on, so that their sums are not known.
         mixed: the sums of x.
         sums: those of each residual. Products with later residuals are 0.
     """
@@ -135,8 +134,6 @@ class Vectors(ABC):
 
     # Whether the dangling mass is summed as HIGH + LOW. If not, it is one sum of up to n terms.
     SPLITS_SUMS: ClassVar[bool] = True
-
-    unread = 0
 
     def __init__(self, walk: Walk, start: Array | float) -> None:
         self.walk, self.result, self.count = walk, walk.block(start), 0
@@ -167,7 +164,7 @@ class Vectors(ABC):
         return self.count - first
 
     def wait(self) -> None:  # noqa: B027 (only a GPU runs behind)
-        """Wait for `mixed` and for the sums of every residual."""
+        """Wait for `mixed`."""
 
     def _largest_norm(self, slot: int) -> float:
         return max(self.sums[slot, NORM].tolist())

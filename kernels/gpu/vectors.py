@@ -377,10 +377,9 @@ class Vectors(FusedVectors):
         )
         self._advance = bind(_advance, shapes[2], *nodes, *sink, self._sums, *outputs)
         self._correlate = bind(_correlate, shapes[3], walk.out_weight, *outputs[:2])
-        at_once = batch(64)
-        self._add_shares = Bound(
-            _add_shares, -(-most // at_once), self._partials, self._host, SUMS=at_once, SHARES=_SHARES
-        )  # fmt: skip
+        tile = {"SUMS": batch(64), "SHARES": _SHARES}
+        programs = -(-most // tile["SUMS"])
+        self._add_shares = Bound(_add_shares, programs, self._partials, self._host, **tile)
 
     def _bind(self, function: object, shape: Geometry, *args: object) -> Bound:
         programs = min(shape.programs, self._most, self._size // (shape.depth * self._block) + 1)
@@ -402,7 +401,7 @@ class Vectors(FusedVectors):
         first, norm, before = self.count, 0.0, 0.0
         for slot in range(first, first + passes):
             self._pass(slot)
-            self.count, self.unread = slot + 1, 1
+            self.count = slot + 1
             if slot:
                 self._wait_for((slot - 1) % 2)
                 norm, before = self._largest_norm(slot - 1), norm
@@ -416,10 +415,10 @@ class Vectors(FusedVectors):
                     self.wait()
                     if is_near(self._largest_norm(slot), norm, self.walk.alpha, goal):
                         break
-        if self.count == 1:
-            self.wait()
-        elif self._k > 1:
+        if self._k > 1 and self.count > 1:
             self._fill_in_products()
+        else:
+            self.wait()
         return self.count - first
 
     def _fill_in_products(self) -> None:
@@ -432,7 +431,6 @@ class Vectors(FusedVectors):
 
     def wait(self) -> None:
         self._wait_for(self._latest)
-        self.unread = 0
 
     def _mark(self, event: int) -> None:
         self._latest = event

@@ -34,7 +34,7 @@ class Combination(NamedTuple):
 
 def least_squares(vectors: Vectors) -> Combination:
     """With G the matrix of the residuals' dot products, the weights are G^-1 1, scaled to sum 1."""
-    sums = vectors.sums[: vectors.count - vectors.unread]
+    sums = vectors.sums[: vectors.count]
     count, norms = len(sums), sums[:, NORM].T.copy()
     lower, (factors, least, ones) = sums[:, DOTS : DOTS + count].transpose(2, 0, 1), _ridge(count)
     gram = (lower + lower.mT) * factors + least
@@ -56,24 +56,19 @@ def _ridge(count: int) -> tuple[np.ndarray, ...]:
 
 def restart(vectors: Vectors, best: Combination, goal: float, directed: bool) -> None:
     """Set x to the combination where that clearly beats the last iterate, and else to that."""
-    weights, count = best.weights, vectors.count
-    if vectors.unread:  # The weights move on by one residual: the combination, one step later.
-        weights = np.concatenate([np.zeros((len(weights), 1)), weights], 1)
-    taken = _is_promising(vectors, count - vectors.unread, best, goal, directed)
-    late, vectors.count = vectors.unread, 0
-    vectors.mix(_shares(weights, taken))
-    vectors.wait()
+    count, taken = vectors.count, _is_promising(vectors, best, goal, directed)
+    vectors.count = 0
+    vectors.mix(_shares(best.weights, taken))
     if taken.any():  # The choice rested on a guess at the L1 norm, which is now known.
-        still = _is_promising(vectors, count, best, goal, directed) if late else taken
-        confirmed = taken & still & (vectors.mixed[MIXED] < vectors.sums[count - 1, NORM])
+        vectors.wait()
+        confirmed = taken & (vectors.mixed[MIXED] < vectors.sums[count - 1, NORM])
         if (confirmed != taken).any():
-            vectors.mix(_shares(weights, confirmed))
+            vectors.mix(_shares(best.weights, confirmed))
 
 
-def _is_promising(
-    vectors: Vectors, count: int, best: Combination, goal: float, directed: bool
-) -> np.ndarray:
-    """For each walk, whether to take the combination, given the first `count` residuals."""
+def _is_promising(vectors: Vectors, best: Combination, goal: float, directed: bool) -> np.ndarray:
+    """For each walk, whether to take the combination."""
+    count = vectors.count
     norms, expected = by_walk(vectors.sums[:count, NORM]), by_walk(best.expected)
     taken = (expected < norms[-1]) & (2 * norms[-1] > goal)
     if directed:

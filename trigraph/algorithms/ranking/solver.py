@@ -126,7 +126,7 @@ def _iterate(
                 if narrows and (width := _narrower(final, tol)) < columns:
                     return Solution(answer, final, passes, floor), width
 
-        best, wanted = progress.look(vectors)
+        wanted = progress.passes_wanted(best := least_squares(vectors))
         if min(wanted, _room(vectors, max_passes - passes)) < 1:
             restart(vectors, best, goal, graph.directed)
             if narrows and _narrower(best.expected, NEARLY * goal) < columns:
@@ -173,17 +173,7 @@ class _Progress:
         done = (hopeless and change <= self._goal) or (self.stalls >= STALLS and noise)
         return done or not math.isfinite(change)
 
-    def look(self, vectors: Vectors) -> tuple[Combination, int]:
-        """The best combination, and the passes wanted. A GPU goes on while the goal is far."""
-        if self.seldom:
-            vectors.wait()
-        wanted = self._passes_wanted(best := least_squares(vectors)) - vectors.unread
-        if wanted < 1 and vectors.unread:
-            vectors.wait()
-            return self.look(vectors)
-        return best, wanted
-
-    def _passes_wanted(self, best: Combination) -> int:
+    def passes_wanted(self, best: Combination) -> int:
         """How many more passes are needed before an exact step can meet the goal.
 
         Where looks are `seldom` this is a fair guess, and elsewhere a cautious one.
