@@ -7,12 +7,15 @@ then fails if it starts a Python process or asks for the interpreter.
 import gc
 import os
 import sys
-from dataclasses import dataclass
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
 from importlib.util import find_spec
 
 import pytest
 import torch
 from hypothesis import HealthCheck, Phase, settings
+
+from tests.internals import without_one_launch
 
 HAS_GPU = torch.cuda.is_available()
 
@@ -34,6 +37,10 @@ class Target:
 
     backend: str
     device: str
+    one_launch: bool = True  # whether Triton may rank a small graph in one launch
+
+    def __str__(self):
+        return f"{self.backend}-{self.device}" + "-by passes" * (not self.one_launch)
 
     @property
     def interpreted(self):
@@ -57,6 +64,11 @@ TRITON = Target("triton", "cuda" if HAS_GPU else "cpu")
 TARGETS = [TRITON, Target("numba", "cpu"), Target("scipy", "cpu"), Target("torch", "cpu")]
 TARGETS += [Target("torch", "cuda")] * HAS_GPU
 
+# For tests of PageRank on small graphs, which would else miss the path that large ones take.
+BY_PASSES = replace(TRITON, one_launch=False)
+on_every_path = pytest.mark.parametrize("target", [*TARGETS, BY_PASSES], indirect=True, ids=str)
+by_passes = pytest.mark.parametrize("target", [BY_PASSES, *TARGETS[1:]], indirect=True, ids=str)
+
 
 def _available(target):
     if target.backend == "triton" and find_spec("triton") is None:
@@ -64,9 +76,10 @@ def _available(target):
     return target
 
 
-@pytest.fixture(params=TARGETS, ids=lambda target: f"{target.backend}-{target.device}")
+@pytest.fixture(params=TARGETS, ids=str)
 def target(request):
-    return _available(request.param)
+    with nullcontext() if _available(request.param).one_launch else without_one_launch():
+        yield request.param
 
 
 @pytest.fixture
@@ -77,6 +90,13 @@ def triton_target():
 @pytest.fixture(params=["cpu", "cuda"] if HAS_GPU else ["cpu"])
 def device(request):
     return request.param
+
+
+@pytest.fixture(params=["cpu", "cuda", "cuda by passes"] if HAS_GPU else ["cpu"])
+def ranking_device(request):
+    """As `device`, with a GPU once for each of Triton's two paths through PageRank."""
+    with without_one_launch() if "passes" in request.param else nullcontext():
+        yield request.param.split()[0]
 
 
 def pytest_addoption(parser):

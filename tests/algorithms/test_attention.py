@@ -25,7 +25,7 @@ from tests.kernels.attention_reference import (
     targets_with_attention,
     with_gradients,
 )
-from tests.kernels.sm90 import compiled_for_sm90, launches
+from tests.kernels.variants import compiled_for_gpus, launches
 from tests.watching import allocations
 
 target = targets_with_attention()
@@ -374,9 +374,9 @@ def test_the_example_learns():
     assert accuracy > 0.85
 
 
-def test_compiles_for_sm90(triton_target, by_rows):
+def test_compiles_and_fits(triton_target, by_rows):
     mask, tensors = skewed_mask(6), operands((6, 6), 2, 24, dtype=torch.bfloat16)
-    with compiled_for_sm90("attention.gpu.rows"):
+    with compiled_for_gpus("attention.gpu.rows"):
         check(triton_target, mask, tensors, 3, dropout=0.5, seed=0)
 
 

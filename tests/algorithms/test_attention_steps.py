@@ -4,7 +4,7 @@ import torch
 
 import trigraph as tg
 from tests.kernels.attention_reference import random_mask, targets_with_attention
-from tests.kernels.sm90 import launches
+from tests.kernels.variants import launches
 
 target = targets_with_attention()
 

@@ -7,7 +7,7 @@ import pytest
 
 import trigraph as tg
 from tests.algorithms.row_graphs import with_rows
-from tests.kernels.sm90 import launches
+from tests.kernels.variants import launches
 from tests.watching import allocations
 
 RANKINGS = ["personalized_pagerank", "hits", "katz_centrality", "eigenvector_centrality"]

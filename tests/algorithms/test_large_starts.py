@@ -9,7 +9,7 @@ import trigraph as tg
 from tests.algorithms import test_one_launch, test_peeling
 from tests.algorithms.oracles import assert_certified, solved
 from tests.internals import peeling_at_any_size, resized, transpositions, without_one_launch
-from tests.kernels.sm90 import compiled_for_sm90, launches
+from tests.kernels.variants import compiled_for_gpus, launches
 
 pytest.importorskip("triton")
 pytestmark = pytest.mark.filterwarnings("ignore:Sparse", "ignore::RuntimeWarning")
@@ -95,8 +95,8 @@ def test_the_quick_check_tells_canonical_rows_from_others(triton_target, seed):
     np.testing.assert_allclose(result.toarray() * dense.sum(1)[:, None], dense)
 
 
-def test_compiles_for_sm90(triton_target):
-    with peeling_at_any_size(), compiled_for_sm90("gpu.push", "gpu.symmetry", "gpu.survey"):
+def test_compiles_and_fits(triton_target):
+    with peeling_at_any_size(), compiled_for_gpus("gpu.push", "gpu.symmetry", "gpu.survey"):
         tg.pagerank(
             tg.Graph(test_peeling.sample("weights")).to_torch(), tol=1e-2, **triton_target.kw
         )

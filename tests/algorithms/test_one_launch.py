@@ -13,7 +13,7 @@ import trigraph as tg
 from tests.algorithms.oracles import assert_certified, power_passes, solved
 from tests.algorithms.test_solver import drawn
 from tests.internals import resized
-from tests.kernels.sm90 import compiled_for_sm90, launches
+from tests.kernels.variants import compiled_for_gpus, launches
 
 pytestmark = pytest.mark.filterwarnings("ignore:Sparse", "ignore::RuntimeWarning")
 N = 150
@@ -166,8 +166,8 @@ def test_extrapolation_pays_and_never_costs_much(triton_target):
             assert ranks.passes <= 1.5 * power_passes(matrix, alpha, tol, jump), seed
 
 
-def test_compiles_for_sm90(triton_target):
-    with compiled_for_sm90("gpu.one_launch"):
+def test_compiles_and_fits(triton_target):
+    with compiled_for_gpus("gpu.one_launch"):
         ranked(triton_target, sp.csr_array([[0, 2.0], [1, 1]]), tol=0.1)
 
 

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 import trigraph as tg
 from tests.algorithms.oracles import assert_certified, converged, solved
-from tests.kernels.sm90 import compiled_for_sm90
+from tests.kernels.variants import compiled_for_gpus
 
 TRIANGLE = [(0, 1), (1, 2), (2, 0), (2, 1)]
 
@@ -117,8 +117,8 @@ def test_same_bits_and_no_kept_result(target):
     assert first.passes == second.passes > 3
 
 
-def test_compiles_for_sm90(triton_target):
-    with compiled_for_sm90("gpu.spmv", "gpu.vectors"):
+def test_compiles_and_fits(triton_target):
+    with compiled_for_gpus("gpu.spmv", "gpu.vectors"):
         tg.pagerank(digraph([(0, 1, 2), (1, 0, 1), (1, 2, 3)]), tol=0.1, **triton_target.kw)
         tg.pagerank(digraph(TRIANGLE), personalization={0: 1}, tol=1e-7, **triton_target.kw)
 

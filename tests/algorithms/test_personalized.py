@@ -17,7 +17,7 @@ import trigraph as tg
 from benchmarks.timing import peak_gpu_bytes
 from tests.algorithms.oracles import assert_certified, converged
 from tests.data import snap_networkx
-from tests.kernels.sm90 import compiled_for_sm90
+from tests.kernels.variants import compiled_for_gpus
 from tests.watching import tracing
 
 SMALL = nx.DiGraph(
@@ -203,8 +203,8 @@ def test_progress(capsys, monkeypatch, progress, terminal, shown):
     assert (printed.out, "/5" in printed.err) == ("", shown)
 
 
-def test_compiles_for_sm90(triton_target):
-    with compiled_for_sm90("gpu.spmm", "gpu.vectors"):
+def test_compiles_and_fits(triton_target):
+    with compiled_for_gpus("gpu.spmm", "gpu.vectors"):
         tg.personalized_pagerank(SMALL, SEEDS[:4], tol=0.01, **triton_target.kw)
 
 

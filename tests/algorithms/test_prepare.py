@@ -10,7 +10,7 @@ import scipy.sparse as sp
 import torch
 
 import trigraph as tg
-from tests.kernels.sm90 import launches
+from tests.kernels.variants import launches
 from tests.watching import DRIVER_FULL, allocations, array_bytes, out_of_memory, tracing
 
 CALLS = [

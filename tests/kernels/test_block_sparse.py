@@ -11,7 +11,7 @@ from tests.kernels.attention_reference import (
     targets_with_attention,
     with_gradients,
 )
-from tests.kernels.sm90 import compiled_for_sm90, launches
+from tests.kernels.variants import compiled_for_gpus, launches
 from tests.watching import allocations
 from trigraph.kernels import (
     block_layout,
@@ -210,9 +210,9 @@ def test_refuses_a_broken_layout(changes, error, message):
         block_sparse_attention(*operands((10, 100))[:3], **layout)
 
 
-def test_compiles_for_sm90(triton_target):
+def test_compiles_and_fits(triton_target):
     tensors, layout = operands((3, 3), dtype=torch.bfloat16), causal_layout(3)
-    with compiled_for_sm90("attention.gpu.blocks", "attention.gpu.scores"):
+    with compiled_for_gpus("attention.gpu.blocks", "attention.gpu.scores"):
         run(triton_target, layout, tensors, dropout=0.5, seed=0)
         block_sparse_scores(*map(triton_target.tensor, tensors[:2]), *layout, backend="triton")
 

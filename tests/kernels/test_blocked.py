@@ -6,7 +6,7 @@ import torch
 
 import trigraph as tg
 from tests.internals import without_one_launch
-from tests.kernels.sm90 import compiled_for_sm90, launches
+from tests.kernels.variants import compiled_for_gpus, launches
 from tests.kernels.test_spmv import LENGTHS, expected, matrix
 from trigraph.kernels.csr import Csr
 from trigraph.kernels.fallback.hub_sum import HubSum
@@ -106,10 +106,10 @@ def test_prepare_leads_pagerank_and_explain_to_it(triton_target):
     assert "shared memory" in " ".join(plan.split())
 
 
-def test_compiles_for_sm90(triton_target):
+def test_compiles_and_fits(triton_target):
     indptr, indices, values, x = matrix([3, 300])
     shape = blocked_plan.Geometry()
-    with compiled_for_sm90("gpu.blocked_spmv"):
+    with compiled_for_gpus("gpu.blocked_spmv"):
         multiply(triton_target, indptr, indices, None, np.float32(x), torch.float32, shape)
         shape = blocked_plan.geometry_for(2**24)
         multiply(triton_target, indptr, indices, values, np.float32(x), torch.float64, shape)

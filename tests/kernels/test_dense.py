@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from tests.internals import dense_tile, gpu_geometry
 from tests.kernels.row_oracles import assert_topk
-from tests.kernels.sm90 import compiled_for_sm90, launches
+from tests.kernels.variants import compiled_for_gpus, launches
 from trigraph.kernels import cummax, cumsum, row_max, row_sum, row_topk
 
 # The interpreter's NumPy warns of the infinities that some tests feed it.
@@ -172,8 +172,8 @@ def test_refuses_bad_arguments(function):
         function(torch.tensor(1.0))
 
 
-def test_compiles_for_sm90(triton_target):
-    with compiled_for_sm90("gpu.dense"):
+def test_compiles_and_fits(triton_target):
+    with compiled_for_gpus("gpu.dense"):
         row_max(whole_numbers(triton_target, (2, 8), torch.bfloat16), backend="triton")
         row_sum(whole_numbers(triton_target, (3, 32), torch.int32).T, backend="triton")
         cumsum(whole_numbers(triton_target, (1, 17_000)), backend="triton")

@@ -7,7 +7,7 @@ import torch
 
 from tests.internals import dropout_from
 from tests.kernels.attention_reference import DTYPES, kept_elements, philox, targets_with_attention
-from tests.kernels.sm90 import compiled_for_sm90
+from tests.kernels.variants import compiled_for_gpus
 from trigraph.kernels import dropout
 
 target = targets_with_attention()
@@ -134,6 +134,6 @@ def test_a_backend_that_cannot_run_is_an_error(monkeypatch, p):
         dropout(torch.ones(3), p, 0, backend="triton")
 
 
-def test_compiles_for_sm90(triton_target):
-    with compiled_for_sm90("attention.gpu.dropout"):
+def test_compiles_and_fits(triton_target):
+    with compiled_for_gpus("attention.gpu.dropout"):
         dropout(triton_target.tensor([1.0], torch.bfloat16), 0.5, 0, backend="triton")

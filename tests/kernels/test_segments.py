@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from tests.internals import gpu_geometry, resized, size, spoiled_hubs
 from tests.kernels.row_oracles import assert_topk, offsets, split, worst
-from tests.kernels.sm90 import compiled_for_sm90, launches
+from tests.kernels.variants import compiled_for_gpus, launches
 from tests.watching import calls_of
 from trigraph.kernels import (
     segment_cumsum,
@@ -244,8 +244,8 @@ def test_refuses_a_bad_k_and_integer_scores():
         segment_softmax(indptr, values.long())
 
 
-def test_compiles_for_sm90(triton_target):
-    with compiled_for_sm90("gpu.row_loops", "gpu.selection"):
+def test_compiles_and_fits(triton_target):
+    with compiled_for_gpus("gpu.row_loops", "gpu.selection"):
         arrays = whole_numbers([3, 9])
         for function in segment_max, segment_cumsum, segment_softmax:
             run(triton_target, function, *arrays, hub_threshold=4)

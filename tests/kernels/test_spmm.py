@@ -6,7 +6,7 @@ import torch
 
 import trigraph as tg
 from tests.internals import gpu_geometry, spoiled_hubs
-from tests.kernels.sm90 import compiled_for_sm90
+from tests.kernels.variants import compiled_for_gpus
 from tests.kernels.test_spmv import LENGTHS, expected, matrix
 from trigraph.kernels import spmm, spmv
 
@@ -91,8 +91,8 @@ def test_a_graph_times_x_is_differentiable(device, directed, shape):
     assert torch.autograd.gradcheck(call, inputs)
 
 
-def test_compiles_for_sm90(triton_target):
+def test_compiles_and_fits(triton_target):
     indptr, indices, values, x = problem([3, 9], 32)
-    with compiled_for_sm90("gpu.spmm"):
+    with compiled_for_gpus("gpu.spmm"):
         run(triton_target, indptr, indices, None, x, torch.float32)
         run(triton_target, indptr, indices, values, x[:, :3])

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.internals import gpu_geometry, spoiled_hubs, stated_depth
-from tests.kernels.sm90 import compiled_for_sm90, launches
+from tests.kernels.variants import compiled_for_gpus, launches
 from trigraph.kernels import spmv
 
 LENGTHS = {
@@ -171,9 +171,9 @@ def test_refuses_other_bad_arguments():
         spmv(indptr, indices, None, x, hub_threshold=-1)
 
 
-def test_compiles_for_sm90(triton_target):
+def test_compiles_and_fits(triton_target):
     indptr, indices, values, x = matrix([3, 300])
-    with compiled_for_sm90("gpu.spmv", "gpu.carries"):
+    with compiled_for_gpus("gpu.spmv", "gpu.carries"):
         run(triton_target, indptr, indices, None, x, torch.float32)
         run(triton_target, indptr, indices.astype(np.int64), values, x, torch.float64)
 

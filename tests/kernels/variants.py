@@ -1,4 +1,4 @@
-"""Watch Triton launches, and compile what was launched for sm_90, which needs no GPU.
+"""Watch Triton launches, and compile what was launched ahead of time, which needs no GPU.
 
 The interpreter accepts code that the compiler refuses. It also replaces the compiler for the whole
 process, so compiling happens in another one: this file, run as a script.
@@ -18,21 +18,29 @@ _OPTIONS = ("num_warps", "num_stages", "launch_cooperative_grid")
 
 # What a program may have on sm_86, sm_89 and sm_120.
 SHARED_MEMORY = 99 * 1024
+GPUS = 80, 86, 90  # compute capabilities
 
 
 @contextmanager
-def launches():
-    """Yields a list that gains a description of each distinct variant launched."""
+def launches(dry=False):
+    """Yields a list that gains a description of each distinct variant launched.
+
+    If `dry`, no kernel runs, and so results are garbage.
+    """
     from trigraph.kernels.gpu import launch
 
-    variants, real = [], launch.run
+    variants, real, real_call = [], launch.run, launch.Bound.__call__
 
     def watch(function, grid, args, constants, gpu):
         if (variant := _describe(function, args, constants)) not in variants:
             variants.append(variant)
-        return real(function, grid, args, constants, gpu)
+        return None if dry else real(function, grid, args, constants, gpu)
 
-    with mock.patch.object(launch, "run", watch):
+    def call(bound, *args):
+        bound._variants.clear()  # On a GPU, a variant that it knows would not pass through `run`.
+        real_call(bound, *args)
+
+    with mock.patch.object(launch, "run", watch), mock.patch.object(launch.Bound, "__call__", call):
         yield variants
 
 
@@ -62,7 +70,7 @@ def _describe(function, args, constants):
 
 
 @contextmanager
-def compiled_for_sm90(*modules):
+def compiled_for_gpus(*modules):
     """Compile each variant that the block launches, which must use every kernel of `modules`.
 
     Launch geometry is the GPU's, not the interpreter's, so keep the inputs tiny.
@@ -77,19 +85,24 @@ def compiled_for_sm90(*modules):
     }
     assert declared, f"{modules} declare no kernel"
     assert declared <= {(variant["module"], variant["name"]) for variant in variants}
+    assert_fit(variants, whole=True)
+
+
+def assert_fit(variants, whole=False):
+    """Each fits the shared memory of every GPU. With `whole`, sm_90's machine code is made too."""
     env = {key: value for key, value in os.environ.items() if key != "TRITON_INTERPRET"}
     done = subprocess.run(
         [sys.executable, "-m", __name__],
-        input=json.dumps(variants), env=env, cwd=ROOT, capture_output=True, text=True,
+        input=json.dumps([variants, whole]), env=env, cwd=ROOT, capture_output=True, text=True,
     )  # fmt: skip
     assert done.returncode == 0, done.stderr[-4000:]
-    assert done.stdout.count("compiled") == len(variants)
+    needs = zip(variants, json.loads(done.stdout), strict=True)
+    too_large = [(sizes, each) for each, sizes in needs if max(sizes.values()) > SHARED_MEMORY]
+    assert not too_large, "\n".join(map(str, too_large))
 
 
-def compile_variant(variant, capability=90):
-    import triton
+def _source(variant):
     import triton.language as tl
-    from triton.backends.compiler import GPUTarget
     from triton.compiler import ASTSource
 
     function = getattr(import_module(variant["module"]), variant["name"])
@@ -103,15 +116,46 @@ def compile_variant(variant, capability=90):
         for parameter in function.params
         if variant["types"][parameter.name].startswith("*") and not parameter.do_not_specialize
     }
-    source = ASTSource(function, variant["types"], constants, aligned)
-    return triton.compile(
-        source, target=GPUTarget("cuda", capability, 32), options=variant["options"]
-    )
+    return ASTSource(function, variant["types"], constants, aligned)
+
+
+def shared_memory(variant, capability, whole=False):
+    """The bytes that a program needs. Unless `whole`, compiling stops once they are laid out."""
+    import triton
+    from triton._C.libtriton import ir, nvidia, passes
+    from triton.backends.compiler import GPUTarget
+    from triton.backends.nvidia.compiler import CUDABackend, get_ptx_version_from_options
+
+    from trigraph.kernels.gpu.launch import OPTIONS
+
+    source, target = _source(variant), GPUTarget("cuda", capability, 32)
+    options = OPTIONS | variant["options"]
+    if whole:
+        compiled = triton.compile(source, target=target, options=options)
+        assert compiled.asm["cubin"]
+        return compiled.metadata.shared
+    backend, context, stages = CUDABackend(target), ir.context(), {}
+    options = backend.parse_options(options)
+    backend.add_stages(stages, options, source.language)
+    ir.load_dialects(context)
+    backend.load_dialects(context)
+    generators = backend.get_codegen_implementation(options), backend.get_module_map()
+    module = source.make_ir(target, options, *generators, context)
+    module = stages["ttgir"](stages["ttir"](module, {}), {})
+    # These passes open the next stage. The rest of it takes most of a compilation's time.
+    manager = ir.pass_manager(context)
+    passes.ttgpuir.add_combine_tensor_select_and_if(manager)
+    passes.convert.add_scf_to_cf(manager)
+    version = get_ptx_version_from_options(options, capability)
+    nvidia.passes.ttgpuir.add_allocate_shared_memory_nv(manager, capability, version)
+    manager.run(module, "shared memory")
+    return module.get_int_attr("ttg.shared")
 
 
 if __name__ == "__main__":
-    for each in json.load(sys.stdin):
-        compiled = compile_variant(each)
-        assert compiled.asm["cubin"]
-        assert compiled.metadata.shared <= SHARED_MEMORY, (each, compiled.metadata.shared)
-        print("compiled", each["name"])
+    listed, to_the_end = json.load(sys.stdin)
+    found = [
+        {f"sm_{each}": shared_memory(variant, each, to_the_end and each == 90) for each in GPUS}
+        for variant in listed
+    ]
+    print(json.dumps(found))
