@@ -6,8 +6,8 @@ import torch
 
 import trigraph as tg
 from tests.internals import without_one_launch
-from tests.kernels.variants import compiled_for_gpus, launches
 from tests.kernels.test_spmv import LENGTHS, expected, matrix
+from tests.kernels.variants import compiled_for_gpus, launches
 from trigraph.kernels.csr import Csr
 from trigraph.kernels.fallback.hub_sum import HubSum
 from trigraph.kernels.triage import hubs_of

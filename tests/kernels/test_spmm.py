@@ -6,8 +6,8 @@ import torch
 
 import trigraph as tg
 from tests.internals import gpu_geometry, spoiled_hubs
-from tests.kernels.variants import compiled_for_gpus
 from tests.kernels.test_spmv import LENGTHS, expected, matrix
+from tests.kernels.variants import compiled_for_gpus
 from trigraph.kernels import spmm, spmv
 
 
