@@ -16,6 +16,7 @@ from trigraph.kernels.gpu import (
     blocked_spmv,
     dense,
     hubs,
+    induced,
     one_launch,
     push,
     spmm,
@@ -37,6 +38,10 @@ class TritonBackend(TorchBackend):
     def survey(self, csr: Csr) -> tuple[float, float] | None:
         # Building a graph must work where no kernel can be built.
         return None if csr.indptr.is_cuda and build_fault() else survey.survey(csr)
+
+    def induced(self, csr: Csr, keep: Tensor) -> Csr:
+        by_torch = not csr.nnz or (csr.indptr.is_cuda and build_fault())
+        return (super().induced if by_torch else induced.induced)(csr, keep)
 
     def product(self, csr: Csr, block: bool = False) -> Planned:
         if block:
