@@ -6,6 +6,7 @@ Its methods take and give NumPy arrays, or tensors if it `takes_tensors`, and tr
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import ClassVar
@@ -14,6 +15,7 @@ from trigraph.kernels import arrays
 from trigraph.kernels.array_vectors import ArrayVectors
 from trigraph.kernels.arrays import Array
 from trigraph.kernels.csr import Csr, per_pattern
+from trigraph.kernels.local import LocalRanks, LocalWalks
 from trigraph.kernels.product import Product
 from trigraph.kernels.row_terms import Ranking
 from trigraph.kernels.segments import Segments
@@ -118,6 +120,10 @@ class Backend(ABC):
     def whole_solver(self, csr: Csr) -> WholeSolver | None:
         """A faster way to one PageRank of a square matrix, which need not have been checked."""
         return None
+
+    def push_locally(self, csr: Csr, walks: LocalWalks) -> Iterator[LocalRanks]:
+        """Each walk's ranking by local pushes, in order. No value of `csr` is negative."""
+        raise NotImplementedError(f"the backend {self.name!r} has no local pushes")
 
     def row_reduce(self, a: Array, op: str, dtype: str) -> Array:
         """The "sum" or "max" of each row of a dense matrix that is not empty, as `dtype`."""

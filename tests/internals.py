@@ -18,6 +18,7 @@ import torch
 SIZES = {
     "attention tile": "kernels.attention.rows.LARGEST_TILE",
     "block score slots": "kernels.attention.gpu.scores.SLOTS_AT_ONCE",
+    "cells of a walk": "kernels.cpu.local.CELLS",
     "counted columns": "kernels.arrays._COUNTED_AT_ONCE",
     "default step limits": "algorithms.ranking.iteration._STEPS",
     "exchanged edges": "distributed.collectives.PIECE",

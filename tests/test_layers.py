@@ -9,7 +9,7 @@ from tests.processes import ROOT
 LAYERS = [
     r"kernels",
     r"errors|checks|pickling|engine|labels|adjacency",
-    r"results\.(scores|rankings|degree_stats|explanation)|convert|sharded",
+    r"results\.(scores|degree_stats|explanation)|convert|sharded",
     r"graph|results",
     r"algorithms",
     r"io",
@@ -17,8 +17,8 @@ LAYERS = [
     r"cli|__main__",
 ]
 
-# `Graph.prepare` and `Graph.save` hand over to a higher layer, which they import when called.
-UPWARD = {("graph", "algorithms.prepare"), ("graph", "io.store")}
+# `prepare`, `save` and `from_table` hand over to a higher layer, which they import when called.
+UPWARD = {("graph", "algorithms.prepare"), ("graph", "io.store"), ("graph", "io.frames")}
 
 
 def imports():

@@ -19,29 +19,26 @@ def refusal(call):
     return str(caught.value)
 
 
-def test_an_igraph_graph():
-    graph = pytest.importorskip("igraph").Graph.Ring(3)
-    assert "not igraph.Graph; pass its to_networkx()" in refusal(lambda: tg.pagerank(graph))
-    assert tg.Graph(graph.to_networkx()).num_edges == 3
-
-
 @pytest.mark.parametrize(
     ("data", "advice"),
     [
-        (torch.zeros(2, 5, dtype=torch.int64), "Graph.from_edges(*edge_index)"),
+        (torch.zeros(2, 5, dtype=torch.int64), "Graph.from_edge_index(edge_index)"),
         (np.ones((7, 2)), "Graph.from_edges(*edges.T)"),
-        (sp.csr_array((4, 9)), "block_array([[None, R], [R.T, None]])"),
-        (pd.DataFrame({"a": [1], "b": [2]}), "not pandas.DataFrame; for columns of edges"),
+        (sp.csr_array((4, 9)), "Graph.from_bipartite(R)"),
+        (pd.DataFrame({"a": [1], "b": [2]}), "Graph.from_table(table)"),
+        ([(0, 1)], "not list; for columns of edges"),
         ("edges.csv", "not str; for a file, use trigraph.read(path)"),
     ],
-    ids=["edge index", "edge list", "ratings", "table", "path"],
+    ids=["edge index", "edge list", "ratings", "table", "pairs", "path"],
 )
 def test_data_that_is_no_graph(data, advice):
     assert advice in refusal(lambda: tg.Graph(data))
 
 
 CALLS = {
-    "drop them from the result": lambda x: tg.personalized_pagerank(PATH, [0], exclude=x),
+    "exclude": lambda x: tg.personalized_pagerank(PATH, [0], exclude=x),
+    "is not a node": lambda x: tg.Graph(PATH).subgraph(x),
+    "table must be": lambda x: tg.Graph.from_table(x),
     "direction must be": lambda x: tg.degree(PATH, x),
     "duplicates must be": lambda x: tg.Graph(PATH, duplicates=x),
     "directed must be": lambda x: tg.Graph(PATH, directed=x),

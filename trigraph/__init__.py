@@ -15,7 +15,9 @@ if TYPE_CHECKING:
     from trigraph.algorithms.explain import explain
     from trigraph.algorithms.ranking.eigenvector import eigenvector_centrality
     from trigraph.algorithms.ranking.hits import hits
+    from trigraph.algorithms.ranking.inflow import rank_inflow
     from trigraph.algorithms.ranking.katz import katz_centrality
+    from trigraph.algorithms.ranking.local import local_pagerank
     from trigraph.algorithms.ranking.pagerank import pagerank
     from trigraph.algorithms.ranking.personalized import personalized_pagerank
     from trigraph.algorithms.rows.degrees import degree, degree_stats
@@ -48,8 +50,10 @@ __all__ = [
     "katz_centrality",
     "kernels",
     "load",
+    "local_pagerank",
     "pagerank",
     "personalized_pagerank",
+    "rank_inflow",
     "read",
     "row_normalize",
     "topk_neighbors",
@@ -75,8 +79,10 @@ if not TYPE_CHECKING:
             "katz_centrality": "algorithms.ranking.katz",
             "kernels": "kernels",
             "load": "io.loading",
+            "local_pagerank": "algorithms.ranking.local",
             "pagerank": "algorithms.ranking.pagerank",
             "personalized_pagerank": "algorithms.ranking.personalized",
+            "rank_inflow": "algorithms.ranking.inflow",
             "read": "io.reading",
             "row_normalize": "algorithms.rows.normalize",
             "topk_neighbors": "algorithms.rows.topk",

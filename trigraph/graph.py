@@ -9,19 +9,23 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from trigraph.adjacency import Adjacency
-from trigraph.checks import check_flag
-from trigraph.convert import matrices
+from trigraph.checks import check_choice, check_flag
+from trigraph.convert import bipartite, matrices, parts, tables
 from trigraph.convert.assemble import check_duplicates
+from trigraph.convert.edge_index import from_edge_index, to_edge_index
 from trigraph.convert.edges import from_edges
+from trigraph.convert.igraph import to_igraph
 from trigraph.convert.inputs import convert
 from trigraph.convert.networkx import to_networkx
+from trigraph.convert.nodes import node_mask, node_row
 from trigraph.convert.vectors import operand
 from trigraph.engine import Engine, graph_call, rereadable
 from trigraph.kernels import arrays
 from trigraph.kernels.arrays import Array
 from trigraph.kernels.backend import Backend
 from trigraph.kernels.calls import public_call
-from trigraph.kernels.devices import DeviceLike, resolve_device
+from trigraph.kernels.checks import finite_number
+from trigraph.kernels.devices import DeviceLike, UnavailableError, resolve_device
 from trigraph.kernels.ready import ReadyProduct
 
 if TYPE_CHECKING:
@@ -35,8 +39,9 @@ class Graph:
     """An immutable graph in CSR form on one device. It keeps what it prepares, never results.
 
     Args:
-        data: a NetworkX graph of any class, a SciPy sparse array or matrix, a square NumPy array,
-            a torch tensor, or a `Graph`. `A[i, j]` is the edge i -> j. The data is copied.
+        data: a NetworkX or igraph graph, a SciPy sparse array or matrix, a square NumPy array, a
+            torch tensor, or a `Graph`. `A[i, j]` is the edge i -> j. The data is copied.
+        nodes: a label for each row of a matrix, in order. The default is 0 to n - 1.
         weight: the edge attribute with the weights (1 where it is absent), or None to ignore them.
         directed: None keeps the input's direction. A matrix is directed unless this is False,
             which requires it to be symmetric.
@@ -63,6 +68,7 @@ class Graph:
         self,
         data: Any,
         *,
+        nodes: Any = None,
         weight: Hashable | None = "weight",
         directed: bool | None = None,
         duplicates: str | None = None,
@@ -71,6 +77,7 @@ class Graph:
         engine = engine_for(data, device)
         source = data._adjacency if isinstance(data, Graph) else data
         how: dict[str, Any] = {"weight": weight, "directed": directed, "duplicates": duplicates}
+        how["nodes"] = rereadable(nodes)
         self._hold(engine.run(lambda engine: convert(source, engine, **how)), engine.pinned)
 
     def _hold(self, adjacency: Adjacency, pinned: bool) -> None:
@@ -107,6 +114,85 @@ class Graph:
         columns = rereadable(src), rereadable(dst), rereadable(weights), rereadable(nodes)
         return build(engine, partial(from_edges, *columns, bool(directed), duplicates))
 
+    @classmethod
+    @graph_call
+    def from_table(
+        cls,
+        table: Any,
+        source: str | int | None = None,
+        target: str | int | None = None,
+        weight: str | int | bool | None = None,
+        *,
+        directed: bool | None = None,
+        bipartite: bool = False,
+        nodes: Any = None,
+        duplicates: str | None = None,
+        device: DeviceLike = None,
+    ) -> Graph:
+        """Build a graph from a pandas, Polars or Arrow table with one edge in each row.
+
+        The columns, by name or by position, and the direction are chosen as `trigraph.read` chooses
+        them, and whatever had to be assumed is said in one warning. `weight=False` takes none.
+        With `bipartite`, the sources are `("left", id)` and the targets `("right", id)`, and the
+        graph is undirected unless `directed=True`. `nodes` adds labels that no edge has.
+
+        >>> payments = {"payer": ["a", "a", "b"], "payee": ["b", "b", "c"], "amount": [5, 2, 1]}
+        >>> Graph.from_table(payments, "payer", "payee", "amount").to_scipy().data.tolist()
+        [7.0, 1.0]
+        """
+        from trigraph.io.frames import from_table
+
+        check_flag("bipartite", bipartite)
+        columns, engine = (source, target, weight), Engine.of(device)
+        made = from_table(table, *columns, directed, bool(bipartite), nodes, duplicates, engine)
+        return wrap(made, engine.pinned)
+
+    @classmethod
+    @graph_call
+    def from_edge_index(
+        cls,
+        edge_index: Any,
+        weights: Any = None,
+        *,
+        num_nodes: int | None = None,
+        directed: bool = True,
+        device: DeviceLike = None,
+    ) -> Graph:
+        """Build a graph from PyG's (2, m) integers: the sources above the targets.
+
+        The nodes are 0 to `num_nodes` - 1, by default up to the largest id, and none is renumbered.
+        Tensors stay on their device. Repeats are treated as in `from_edges`.
+        """
+        check_flag("directed", directed)
+        engine = Engine.of(device, given=(edge_index, weights))
+        given = edge_index, rereadable(weights), num_nodes, bool(directed)
+        return build(engine, partial(from_edge_index, *given))
+
+    @classmethod
+    @graph_call
+    def from_bipartite(
+        cls,
+        R: Any,
+        *,
+        rows: Any = None,
+        columns: Any = None,
+        directed: bool = False,
+        device: DeviceLike = None,
+    ) -> Graph:
+        """Build a graph from a matrix of any shape, such as users by items.
+
+        `R[i, j]` joins `("left", rows[i])` to `("right", columns[j])`. The ids are by default the
+        positions, or a DataFrame's index and columns.
+
+        >>> import numpy as np
+        >>> G = Graph.from_bipartite(np.array([[5, 0, 3]]), rows=["ann"])
+        >>> G.neighbors(("left", "ann"))
+        [('right', 0), ('right', 2)]
+        """
+        check_flag("directed", directed)
+        given = R, rereadable(rows), rereadable(columns), bool(directed)
+        return build(Engine.of(device, given=[R]), partial(bipartite.from_biadjacency, *given))
+
     @property
     def num_nodes(self) -> int:
         return self._adjacency.num_nodes
@@ -121,6 +207,16 @@ class Graph:
     def nodes(self) -> Sequence[Any]:
         """The labels in row order, read-only. `nodes.index(label)` finds a row without a search."""
         return self._adjacency.labels
+
+    @property
+    def left(self) -> Sequence[Any]:
+        """The labels `("left", id)` of a graph that was built as bipartite, in row order."""
+        return bipartite.sides(self._adjacency).side("left")
+
+    @property
+    def right(self) -> Sequence[Any]:
+        """The labels `("right", id)` of a graph that was built as bipartite, in row order."""
+        return bipartite.sides(self._adjacency).side("right")
 
     @property
     def directed(self) -> bool:
@@ -153,6 +249,42 @@ class Graph:
             return wrap(self._adjacency.to(target), pinned=True)
         self._pinned = True
         return self
+
+    @graph_call
+    def subgraph(self, nodes: Any) -> Graph:
+        """The graph of these nodes and all edges among them, with their labels, in row order.
+
+        `nodes` is a label, any iterable of labels, or a Boolean array or tensor in row order.
+
+        >>> Graph.from_edges(["a", "b", "c"], ["b", "c", "a"]).subgraph({"c", "a"}).nodes
+        ['a', 'c']
+        """
+        engine, nodes = engine_for(self, given=[nodes]), rereadable(nodes)
+
+        def cut(graph: Adjacency, backend: Backend) -> Adjacency:
+            keep = node_mask(nodes, "nodes", graph.labels, graph.csr.indptr)
+            return parts.subgraph(graph, keep, backend)
+
+        return wrap(run_on(self, engine, "weight", cut), engine.pinned)
+
+    @graph_call
+    def neighbors(self, node: Any, direction: str = "out") -> list[Any]:
+        """The labels at the other end of a node's "out" or "in" edges, or "both", in row order."""
+        check_choice("direction", direction, ("out", "in", "both"))
+        engine, labels = engine_for(self), self._adjacency.labels
+        find = partial(parts.neighbors, node_row(node, labels), direction)
+        return labels.take(run_on(self, engine, "weight", find))
+
+    @graph_call
+    def with_self_loops(self, weight: float = 1.0) -> Graph:
+        """The graph with a loop of this weight on each node that has none."""
+        add = partial(parts.with_self_loops, weight=finite_number("weight", weight))
+        return build(engine_for(self), lambda engine: add(_placed(self, engine)))
+
+    @graph_call
+    def without_self_loops(self) -> Graph:
+        """The graph without the edges from a node to itself."""
+        return build(engine_for(self), lambda e: parts.without_self_loops(_placed(self, e)))
 
     @public_call
     def prepare(self) -> Graph:
@@ -207,6 +339,29 @@ class Graph:
     def to_networkx(self) -> Any:
         """A new NetworkX graph. Parallel edges come back with equal shares of their weight."""
         return to_networkx(self._adjacency)
+
+    @public_call
+    def to_igraph(self) -> Any:
+        """A new igraph graph. Labels other than 0 to n - 1 are the vertex attribute "name"."""
+        return to_igraph(self._adjacency)
+
+    @public_call
+    def to_pandas(self) -> Any:
+        """The edges as "source", "target" and, if weighted, "weight": `num_edges` rows."""
+        return tables.to_pandas(self._adjacency)
+
+    @public_call
+    def to_edge_index(self) -> tuple[Tensor, Tensor | None]:
+        """New tensors on the graph's device: (2, m) row positions, and their weights or None.
+
+        They are sorted by source and then by target, with both directions of an undirected edge.
+        """
+        return to_edge_index(self._adjacency)
+
+    @public_call
+    def to_biadjacency(self) -> Any:
+        """A new `scipy.sparse.csr_array` of the edges from `left` to `right`."""
+        return bipartite.to_biadjacency(self._adjacency)
 
     @public_call
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -303,3 +458,13 @@ def run_on(
         return body(graph.adopted(backend), backend)
 
     return engine.run(attempt)
+
+
+def host_engine(
+    data: Any, device: DeviceLike, backend: str | None, given: Sequence[Any], why: str
+) -> Engine:
+    """The engine for a job that only numba does. A `Graph` on a GPU keeps a copy on the host."""
+    engine = engine_for(data, device, backend, given=given)
+    if backend not in (None, "numba"):
+        raise UnavailableError(f"backend={backend!r} cannot run: {why}; leave backend= out")
+    return engine._replace(device=arrays.CPU, backend="numba")

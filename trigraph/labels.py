@@ -6,7 +6,7 @@ import numbers
 from abc import abstractmethod
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from functools import cached_property
-from itertools import compress, count
+from itertools import chain, compress, count, repeat
 from operator import ne
 from typing import Any
 
@@ -18,6 +18,7 @@ from trigraph.kernels.arrays import Array
 from trigraph.pickling import portable
 
 MISSING = -1
+SIDES = "left", "right"
 
 
 class Labels(Sequence[Any]):
@@ -34,6 +35,10 @@ class Labels(Sequence[Any]):
     @abstractmethod
     def to_array(self) -> np.ndarray:
         """A new vector of the labels: int64 if they are stored as integers, else objects."""
+
+    @abstractmethod
+    def subset(self, rows: Array) -> Labels:
+        """The labels of these ascending int64 rows, which stay on their device until needed."""
 
     def find_all(self, labels: Iterable[Any]) -> np.ndarray:
         """`find` for each. Other `Labels`, or an int64 array, are matched as whole arrays."""
@@ -107,6 +112,9 @@ class RangeLabels(Labels):
     def to_array(self) -> np.ndarray:
         return np.arange(self._count)
 
+    def subset(self, rows: Array) -> Labels:
+        return self if len(rows) == len(self) else IntLabels(rows)
+
     def find_all(self, labels: Iterable[Any]) -> np.ndarray:
         if (ids := _as_int64_array(labels)) is None:
             return super().find_all(labels)
@@ -141,10 +149,15 @@ class IntLabels(Labels):
     def to_array(self) -> np.ndarray:
         return self._host.copy()
 
+    def subset(self, rows: Array) -> Labels:
+        if arrays.device_of(self.ids) != arrays.device_of(rows):
+            return _IntSubset(self, rows)
+        return IntLabels(arrays.take(self.ids, arrays.native(rows)))
+
     def find_all(self, labels: Iterable[Any]) -> np.ndarray:
         if (ids := _as_int64_array(labels)) is None or not len(self):
             return super().find_all(labels)
-        low, high = arrays.extremes(self._host)
+        low, high = (0, len(self)) if len(self) >= 8 * len(ids) else arrays.extremes(self._host)
         if high - low >= 8 * len(ids):
             ascending, order = self._sorted
             places = ascending.searchsorted(ids).clip(max=len(self) - 1)
@@ -200,7 +213,12 @@ class ObjectLabels(Labels):
             return MISSING
 
     def to_array(self) -> np.ndarray:
-        return np.fromiter(self._items, object, len(self._items))
+        return np.fromiter(self._items, object, len(self))
+
+    def subset(self, rows: Array) -> Labels:
+        if arrays.device_of(rows) != arrays.CPU:
+            return _ObjectSubset(self, rows)
+        return ObjectLabels(self.take(arrays.to_numpy(rows)))
 
     def find_all(self, labels: Iterable[Any]) -> np.ndarray:
         if not isinstance(labels, Labels) or 2 * len(labels) < len(self):
@@ -228,6 +246,97 @@ class ObjectLabels(Labels):
     @cached_property
     def rows(self) -> dict[Hashable, int]:
         return dict(zip(self._items, range(len(self._items)), strict=True))
+
+
+class _Subset(Labels):
+    """Rows on a GPU, of labels on the host. They are brought together when a label is read."""
+
+    def __init__(self, whole: Labels, rows: Array) -> None:
+        self._whole, self._chosen = whole, rows
+
+    def __len__(self) -> int:
+        return len(self._chosen)
+
+    def subset(self, rows: Array) -> Labels:
+        return self._whole.subset(self._chosen[arrays.beside(rows, self._chosen)])
+
+    def moved(self, device: str) -> Labels:
+        return self if device == arrays.device_of(self._chosen) else self._on_host()
+
+    def _on_host(self) -> Any:
+        return self._whole.subset(arrays.to_numpy(self._chosen))
+
+
+class _IntSubset(_Subset, IntLabels):
+    @cached_property
+    def ids(self) -> Array:
+        return self._on_host().ids
+
+
+class _ObjectSubset(_Subset, ObjectLabels):
+    @cached_property
+    def _items(self) -> list[Any]:  # type: ignore[override]
+        return self._on_host()._items
+
+
+class BipartiteLabels(ObjectLabels):
+    """`("left", id)` for each id of one side, and then `("right", id)`. No tuple is stored."""
+
+    def __init__(self, left: Labels, right: Labels) -> None:
+        self.left, self.right = left, right
+
+    @property
+    def _items(self) -> list[Any]:  # type: ignore[override]
+        return list(self)
+
+    def side(self, name: str) -> Labels:
+        nothing = RangeLabels(0)
+        return BipartiteLabels(*((self.left, nothing) if name == "left" else (nothing, self.right)))
+
+    def __len__(self) -> int:
+        return len(self.left) + len(self.right)
+
+    def __iter__(self) -> Iterator[Any]:
+        return chain(zip(repeat("left"), self.left), zip(repeat("right"), self.right))
+
+    def take(self, rows: np.ndarray) -> list[Any]:
+        is_right = rows >= len(self.left)
+        ids = self.left.take(rows[~is_right]), self.right.take(rows[is_right] - len(self.left))
+        sides = [zip(repeat(name), each) for name, each in zip(SIDES, ids, strict=True)]
+        return [next(sides[side]) for side in is_right.tolist()]
+
+    def find(self, label: Any) -> int:
+        if not is_sided(label):
+            return MISSING
+        if label[0] == "left":
+            return self.left.find(label[1])
+        return MISSING if (row := self.right.find(label[1])) == MISSING else row + len(self.left)
+
+    def find_all(self, labels: Iterable[Any]) -> np.ndarray:
+        if not isinstance(labels, BipartiteLabels):
+            return Labels.find_all(self, labels)
+        left, right = (
+            np.arange(len(own)) if wanted is own else own.find_all(wanted)
+            for own, wanted in ((self.left, labels.left), (self.right, labels.right))
+        )
+        return np.concatenate([left, np.where(right == MISSING, MISSING, right + len(self.left))])
+
+    def subset(self, rows: Array) -> Labels:
+        cut = int(arrays.library(rows).searchsorted(rows, len(self.left)))
+        left, right = rows[:cut], rows[cut:] - len(self.left)
+        return BipartiteLabels(self.left.subset(left), self.right.subset(right))
+
+    def moved(self, device: str) -> Labels:
+        return BipartiteLabels(self.left.moved(device), self.right.moved(device))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return BipartiteLabels, (self.left, self.right)
+
+
+def is_sided(label: Any) -> bool:
+    """Whether this has the form of a label in a bipartite graph."""
+    is_pair = isinstance(label, tuple) and len(label) == 2
+    return is_pair and isinstance(label[0], str) and label[0] in SIDES
 
 
 def _common_runs(left: list[Any], right: list[Any]) -> Iterator[tuple[int, int, int]]:

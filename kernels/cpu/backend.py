@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
 
 import numpy as np
@@ -10,6 +11,7 @@ from trigraph.kernels.backend import Backend
 from trigraph.kernels.cpu import (
     block_vectors,
     induced,
+    local,
     segments,
     small,
     spmm,
@@ -19,6 +21,7 @@ from trigraph.kernels.cpu import (
     vectors,
 )
 from trigraph.kernels.csr import Csr, per_matrix, per_pattern
+from trigraph.kernels.local import LocalRanks, LocalWalks
 from trigraph.kernels.product import Planned, Product
 from trigraph.kernels.vectors import Vectors, Walk
 
@@ -52,6 +55,9 @@ class NumbaBackend(Backend):
         if isinstance(walk.sweep, small.Product):
             return nullcontext(small.Vectors(walk, start))
         return nullcontext((vectors if walk.columns == 1 else block_vectors).Vectors(walk, start))
+
+    def push_locally(self, csr: Csr, walks: LocalWalks) -> Iterator[LocalRanks]:
+        return local.push_locally(csr, walks)
 
     def plan_segments(self, indptr: np.ndarray) -> segments.Segments:
         return segments.Segments(indptr)

@@ -2,6 +2,7 @@
 
 import datetime
 import gzip
+import json
 import os
 from pathlib import Path
 
@@ -27,6 +28,11 @@ def multigraph(labels):
     return tg.Graph(graph, weight="cost")
 
 
+def ratings():
+    matrix = np.array([[5, 0, 1], [0, 2.5, 4]])
+    return tg.Graph.from_bipartite(matrix, rows=["bo", "ann"], columns=[30, 10, 20])
+
+
 GRAPHS = {
     "empty": lambda: tg.Graph(nx.Graph()),
     "no edges": lambda: tg.Graph(np.zeros((3, 3))),
@@ -38,6 +44,9 @@ GRAPHS = {
     "huge integers": lambda: multigraph([2**64, 10**5000, 4]),
     "text": lambda: multigraph(["b", "", "7"]),
     "mixed": lambda: multigraph(MIXED),
+    "bipartite": lambda: ratings(),
+    "bipartite, by position": lambda: tg.Graph.from_bipartite(np.ones((3, 2)), directed=True),
+    "one side": lambda: ratings().subgraph(ratings().right),
 }
 
 
@@ -56,6 +65,21 @@ def test_everything_survives(path, device, name):
         assert loaded._adjacency.weight_name == graph._adjacency.weight_name
         unweighted = [tg.Graph(each, weight=None).to_scipy() for each in (loaded, graph)]
         assert (unweighted[0] != unweighted[1]).nnz == 0
+
+
+@pytest.mark.parametrize("name", GRAPHS)
+def test_only_a_bipartite_graph_needs_version_2(path, name):
+    GRAPHS[name]().save(path)
+    header = json.loads(pa.ipc.open_file(path.read_bytes()).schema.metadata[b"trigraph"])
+    assert header["version"] == (2 if "bipartite" in name or "side" in name else 1)
+
+
+def test_a_file_of_version_2_loads():
+    loaded = tg.load(VERSION_1.with_name("version2.tg"))
+    assert facts(loaded) == facts(ratings())
+    assert loaded.left == [("left", "bo"), ("left", "ann")]
+    assert loaded.right == [("right", 30), ("right", 10), ("right", 20)]
+    assert loaded.to_biadjacency().toarray().tolist() == [[5, 0, 1], [0, 2.5, 4]]
 
 
 def test_a_file_of_version_1_loads():
@@ -106,7 +130,11 @@ def forge(path, header=(), **changes):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"header": {"version": 2}}, "version 2.*upgrade"),
+        ({"header": {"version": 3}}, "version 3.*upgrade"),
+        ({"header": {"version": 2}}, "header is invalid"),
+        ({"header": {"version": 2, "left": 3}}, "header is invalid"),
+        ({"header": {"version": 2, "left": 1}, "right_labels": [4, 5]}, "1 different labels"),
+        ({"right_labels": [4]}, "header is invalid"),
         ({"header": {"directed": "no"}}, "header is invalid"),
         ({"header": {"weight_name": {"eval": "1"}}}, "altered"),
         ({"indices": np.int32([0, 2, 0])}, "does not exist"),

@@ -13,6 +13,7 @@ from trigraph.convert.ids import Column, as_column, relabel
 from trigraph.convert.weights import as_weights
 from trigraph.engine import Engine
 from trigraph.kernels import arrays
+from trigraph.labels import Labels
 
 MOST_SORTED_ON_A_GPU = 2**31 - 1
 
@@ -25,7 +26,9 @@ def from_edges(
     directed: bool,
     duplicates: str | None,
     engine: Engine,
+    labels: Labels | None = None,
 ) -> Adjacency:
+    """With `labels`, the ids are valid rows already."""
     homes = {str(part.device) for part in (src, dst, weights, nodes) if arrays.is_tensor(part)}
     if len(gpus := sorted(homes - {arrays.CPU})) > 1 and engine.device is None:
         raise ValueError(f"the tensors are on {' and '.join(gpus)}; pass device=")
@@ -44,10 +47,14 @@ def from_edges(
                 f"{MOST_SORTED_ON_A_GPU:,}; build the graph with device='cpu' and move it with "
                 f"to({device!r}), or pass a CSR tensor to Graph"
             )
-        return from_edges(
-            src, dst, weights, nodes, directed, duplicates, engine._replace(device=arrays.CPU)
-        ).to(device)
-    labels, (sources, targets, _) = relabel(columns, device)
+        on_host = engine._replace(device=arrays.CPU)
+        return from_edges(src, dst, weights, nodes, directed, duplicates, on_host, labels).to(
+            device
+        )
+    if labels is None:
+        labels, (sources, targets, _) = relabel(columns, device)
+    else:
+        sources, targets = (arrays.to_device(column, device) for column in columns[:2])
     del columns
     if weights is not None:
         weights = as_weights(

@@ -120,6 +120,8 @@ def _from_arrow(ids: Any, name: str) -> Column:
     import pyarrow as pa
 
     if pa.types.is_dictionary(ids.type):
+        if ids.type.value_type == pa.string_view():  # Polars' categories, which Arrow cannot decode
+            ids = ids.cast(pa.dictionary(ids.type.index_type, pa.large_string()))
         ids = ids.cast(ids.type.value_type)
     if ids.null_count:
         raise _missing(name, ids.is_null().to_numpy(zero_copy_only=False).argmax())

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 import warnings
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -28,10 +29,22 @@ class Options(NamedTuple):
     engine: Engine
     # The graph will not outlive the call, so it may keep pointing at the caller's arrays.
     borrow: bool
+    # Its shape, if the matrix is the top left corner of one with a node for each row and column.
+    corner: tuple[int, ...] | None = None
+
+
+def from_matrix(data: Any, options: Options) -> Adjacency | None:
+    """None if `data` is no matrix."""
+    if arrays.is_tensor(data):
+        return from_torch(data, options)
+    if isinstance(data, np.ndarray):
+        return from_numpy(data, options)
+    is_sparse = "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(data)
+    return from_scipy(data, options) if is_sparse else None
 
 
 def from_scipy(matrix: Any, options: Options) -> Adjacency:
-    n = _side(matrix.shape)
+    n = _side(matrix.shape, options)
     if matrix.format in ("csr", "csc"):
         indptr, indices = arrays.shared(matrix.indptr), arrays.shared(matrix.indices)
         # SciPy allows spare room behind the last row.
@@ -53,7 +66,7 @@ def from_scipy(matrix: Any, options: Options) -> Adjacency:
 
 
 def from_numpy(matrix: np.ndarray, options: Options) -> Adjacency:
-    n = _side(matrix.shape)
+    n = _side(matrix.shape, options)
     if matrix.dtype.kind not in "biuf":
         raise TypeError(f"an adjacency matrix must hold real numbers, not {matrix.dtype}")
     dense = np.asarray(np.ma.filled(matrix, 0))
@@ -63,7 +76,7 @@ def from_numpy(matrix: np.ndarray, options: Options) -> Adjacency:
 
 
 def from_torch(matrix: Tensor, options: Options) -> Adjacency:
-    torch, n = arrays.library(matrix), _side(tuple(matrix.shape))
+    torch, n = arrays.library(matrix), _side(tuple(matrix.shape), options)
     if matrix.layout != torch.strided and matrix.dense_dim():
         raise ValueError("a sparse tensor must be sparse in both dimensions")
     device = options.engine.place(0, str(matrix.device))
@@ -120,7 +133,8 @@ def _nonzeros_of_blocks(matrix: Tensor, n: int) -> tuple[Tensor, Tensor, Tensor]
     return block_rows[block] * height + row, block_columns[block] * width + column, values
 
 
-def _side(shape: tuple[int, ...]) -> int:
+def _side(shape: tuple[int, ...], options: Options) -> int:
+    shape = shape if options.corner is None else (sum(shape),) * 2
     if len(shape) != 2 or shape[0] != shape[1]:
         raise ValueError(
             f"an adjacency matrix must be square, but this one has the shape {shape}"
@@ -133,10 +147,9 @@ def _side(shape: tuple[int, ...]) -> int:
 def _advice(shape: tuple[int, ...]) -> str:
     if len(shape) != 2:
         return ""
-    sides = "scipy.sparse.block_array([[None, R], [R.T, None]])"
-    advice = f"; if its rows and columns are two kinds of node, pass {sides}"
+    advice = "; if its rows and columns are two kinds of node, use Graph.from_bipartite(R)"
     if shape[0] == 2:
-        return f"; if it is an edge index, use Graph.from_edges(*edge_index){advice}"
+        return f"; if it is an edge index, use Graph.from_edge_index(edge_index){advice}"
     if shape[1] in (2, 3):
         return f"; if each row is an edge, use Graph.from_edges(*edges.T){advice}"
     return advice
@@ -173,6 +186,8 @@ def _from_compressed(
     *,
     by_column: bool,
 ) -> Adjacency:
+    if options.corner and len(indptr) == options.corner[by_column] + 1:
+        indptr = arrays.library(indptr).concat([indptr, indptr[-1:].repeat(n + 1 - len(indptr))])
     if len(indptr) != n + 1 or len(indices) != len(values):
         sizes = f"{len(indptr)} offsets, {len(indices)} indices and {len(values)} values"
         raise ValueError(f"a compressed {n} x {n} matrix cannot have {sizes}")

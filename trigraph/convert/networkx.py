@@ -13,10 +13,11 @@ import numpy as np
 from trigraph.adjacency import Adjacency, name_edge
 from trigraph.convert.assemble import SUM_ROUNDING, assemble
 from trigraph.convert.direction import first_asymmetry
+from trigraph.convert.tables import edge_list
 from trigraph.convert.weights import as_weights
 from trigraph.engine import Engine
-from trigraph.kernels.arrays import CPU, Array, to_device
-from trigraph.labels import ObjectLabels
+from trigraph.kernels.arrays import Array, to_device
+from trigraph.labels import Labels, ObjectLabels
 
 
 def from_networkx(
@@ -64,7 +65,7 @@ def from_networkx(
 
 
 def assemble_parallel(
-    labels: ObjectLabels,
+    labels: Labels,
     sources: np.ndarray,
     targets: np.ndarray,
     weights: Array | None,
@@ -120,23 +121,17 @@ def to_networkx(graph: Adjacency) -> Any:
     """Parallel edges come back as parallel edges, with equal shares of their total weight."""
     import networkx as nx
 
-    graph = graph.to(CPU)
-    csr = graph.csr
-    sources, targets = csr.rows(), csr.indices
-    weights = np.ones(csr.nnz) if csr.values is None else csr.values.astype(np.float64)
-    copies = np.ones(csr.nnz, np.int64) if graph.directed else (sources <= targets).astype(np.int64)
+    *rows, weights = edge_list(graph)
     if graph.multiplicity is None:
         result = nx.DiGraph() if graph.directed else nx.Graph()
     else:
         result = nx.MultiDiGraph() if graph.directed else nx.MultiGraph()
-        copies *= graph.multiplicity.astype(np.int64)
-        weights = weights / graph.multiplicity
 
     result.add_nodes_from(graph.labels)
-    ends = [graph.labels.take(np.repeat(rows, copies)) for rows in (sources, targets)]
-    if graph.weighted:
+    ends = list(map(graph.labels.take, rows))
+    if weights is not None:
         name = graph.weight_name
-        data = ({name: value} for value in np.repeat(weights, copies).tolist())
+        data = ({name: value} for value in weights.tolist())
         result.add_edges_from(zip(*ends, data, strict=True))
     else:
         result.add_edges_from(zip(*ends, strict=True))

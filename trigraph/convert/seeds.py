@@ -16,13 +16,14 @@ from trigraph.kernels.arrays import Array
 from trigraph.labels import MISSING, Labels
 
 _FLAGS = bool, np.bool_
+_LABELS = {int, str}  # An entry of these types can only be one label.
 
 
 @dataclass(frozen=True)
 class Seeds:
     """Walk q jumps to `rows[offsets[q]:offsets[q + 1]]`, which are distinct, by those shares."""
 
-    given: list[Any]
+    given: list[Any] | Labels
     offsets: np.ndarray
     rows: np.ndarray
     shares: np.ndarray
@@ -40,8 +41,10 @@ class Seeds:
         return rows, places, shares
 
 
-def list_seeds(seeds: Any) -> list[Any]:
+def list_seeds(seeds: Any) -> list[Any] | Labels:
     """The entries, in a form that can be read again."""
+    if isinstance(seeds, Labels):
+        return seeds
     seeds = _plain(seeds)
     if isinstance(seeds, str | bytes | Mapping) or not isinstance(seeds, Iterable):
         raise TypeError(
@@ -50,16 +53,28 @@ def list_seeds(seeds: Any) -> list[Any]:
         )
     if getattr(seeds, "ndim", 1) != 1:  # A table would yield its column names, a matrix its values.
         raise TypeError(f"seeds must be a sequence of labels, lists or mappings, not {type(seeds)}")
-    return [list(entry) if isinstance(entry, Iterator) else _plain(entry) for entry in seeds]
+    if set(map(type, entries := list(seeds))) <= _LABELS:
+        return entries
+    return [list(entry) if isinstance(entry, Iterator) else _plain(entry) for entry in entries]
 
 
-def find_seeds(given: list[Any], labels: Labels) -> Seeds:
+def find_seeds(given: list[Any] | Labels, labels: Labels) -> Seeds:
     """Check every entry, so that a bad one is found before any work is done."""
+    if isinstance(given, Labels) or set(map(type, given)) <= _LABELS:
+        rows = np.arange(len(given)) if given is labels else labels.find_all(_as_array(given))
+        if (rows != MISSING).all():
+            return Seeds(given, np.arange(len(rows) + 1), rows, np.ones(len(rows)))
     walks = [_shares(entry, f"seeds[{position}]", labels) for position, entry in enumerate(given)]
     offsets = np.cumsum([0, *map(len, walks)])
     rows = np.fromiter((row for walk in walks for row in walk), np.int64, offsets[-1])
     shares = np.fromiter((share for walk in walks for share in walk.values()), float, offsets[-1])
     return Seeds(given, offsets, rows, shares)
+
+
+def _as_array(given: list[Any] | Labels) -> Any:
+    """Integers are looked up faster as an array."""
+    is_small = isinstance(given, list) and all(type(x) is int and abs(x) < 2**63 for x in given)
+    return np.array(given, np.int64) if is_small else given
 
 
 def _plain(value: Any) -> Any:

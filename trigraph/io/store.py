@@ -20,9 +20,10 @@ from trigraph.io.sources import Source
 from trigraph.kernels.arrays import shared, to_numpy
 from trigraph.kernels.csr import Csr
 from trigraph.kernels.threads import run_parts, threads_for
+from trigraph.labels import BipartiteLabels, Labels
 
 MAGIC = b"ARROW1\0\0"
-VERSION = 1
+VERSION = 2  # Only a bipartite graph needs it, and any other is written as version 1.
 
 _KEY = b"trigraph"
 _TYPES = {
@@ -32,6 +33,7 @@ _TYPES = {
     "values": [pa.float32(), pa.float64()],
     "multiplicity": [pa.float64()],
     "labels": [pa.int64(), pa.large_string(), pa.uint8()],
+    "right_labels": [pa.int64(), pa.large_string(), pa.uint8()],
 }
 _PER_ENTRY = ("values", "multiplicity")
 _CHECKSUM_PIECE = 1 << 20
@@ -48,15 +50,18 @@ def save(graph: Adjacency, path: str | os.PathLike[str]) -> None:
     }
     arrays = {"checksum": pa.array([0], pa.uint32())}
     arrays |= {k: pa.array(to_numpy(t)) for k, t in tensors.items() if t is not None}
-    if (labels := label_codec.encode(graph.labels)) is not None:
-        arrays["labels"] = labels
     facts = {
-        "version": VERSION,
+        "version": 1,
         "directed": bool(graph.directed),
         "weighted": bool(graph.weighted),
         "weight_name": label_codec.to_json(graph.weight_name),
     }
-    write(arrays, facts, path)
+    labels = {"labels": graph.labels}
+    if isinstance(sides := graph.labels, BipartiteLabels):
+        labels = {"labels": sides.left, "right_labels": sides.right}
+        facts |= {"version": 2, "left": len(sides.left)}
+    encoded = {name: label_codec.encode(each) for name, each in labels.items()}
+    write(arrays | {name: a for name, a in encoded.items() if a is not None}, facts, path)
 
 
 def write(arrays: dict[str, pa.Array], facts: dict[str, Any], path: str | os.PathLike[str]) -> None:
@@ -161,12 +166,23 @@ def _adjacency(arrays: dict[str, pa.Array], facts: dict[str, Any]) -> Adjacency:
 
     run_parts(check, -(-len(indices) // _CHECK_PIECE), threads_for(len(indices)))
     return Adjacency(
-        label_codec.decode(arrays.get("labels"), n),
+        _labels(arrays, facts, n),
         Csr(shared(indptr), shared(indices), _shared(values), n),
         facts["directed"],
         facts["weighted"],
         _shared(counts),
         label_codec.from_json(facts["weight_name"]),
+    )
+
+
+def _labels(arrays: dict[str, pa.Array], facts: dict[str, Any], n: int) -> Labels:
+    if facts["version"] == 1 and "right_labels" not in arrays:
+        return label_codec.decode(arrays.get("labels"), n)
+    if facts["version"] != 2 or type(left := facts.get("left")) is not int or not 0 <= left <= n:
+        raise ValueError("its header is invalid")
+    return BipartiteLabels(
+        label_codec.decode(arrays.get("labels"), left),
+        label_codec.decode(arrays.get("right_labels"), n - left),
     )
 
 

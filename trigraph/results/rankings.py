@@ -8,7 +8,10 @@ from typing import Any, overload
 
 import numpy as np
 
+from trigraph.convert.assemble import assemble
+from trigraph.convert.seeds import find_seeds
 from trigraph.errors import brief
+from trigraph.graph import Graph, wrap
 from trigraph.kernels import arrays
 from trigraph.kernels.arrays import Array
 from trigraph.kernels.calls import public_call
@@ -27,20 +30,27 @@ class Rankings(Sequence[Scores]):
     Functions return these; the constructor is private.
     """
 
+    # The pickles of release 0.1.0 lack these.
+    _offsets: np.ndarray | None = None
+    _pinned = False
+
     def __init__(
         self,
         labels: Labels,
-        seeds: list[Any],
+        seeds: list[Any] | Labels,
         values: Array,
         rows: Array | None,
         bounds: np.ndarray,
-        passes: np.ndarray,
+        passes: np.ndarray | None,
         backend: str,
+        pinned: bool,
+        offsets: np.ndarray | None = None,
     ) -> None:
         # Each row of `values` is one ranking: of every node, or else of the nodes in `rows`.
+        # With `offsets`, both are vectors on the host, in which the rankings lie end to end.
         self._values = arrays.native(values)
         self._rows = None if rows is None else arrays.native(rows)
-        self._labels, self._seeds = labels, seeds
+        self._labels, self._seeds, self._offsets, self._pinned = labels, seeds, offsets, pinned
         self._bounds, self._passes, self._backend = bounds, passes, backend
 
     @property
@@ -61,14 +71,19 @@ class Rankings(Sequence[Scores]):
             return [self[each] for each in range(len(self))[index]]
         if not -len(self) <= (index := _position(index)) < len(self):
             raise IndexError(f"there are {len(self):,} rankings, so none has the position {index}")
-        labels, values = self._labels, self._values[index]
+        index %= len(self)
+        at = index if self._offsets is None else slice(*self._offsets[index : index + 2])
+        labels, values = self._labels, self._values[at]
         kept = values != LEFT_OUT
-        if self._rows is not None or not bool(kept.all()):
-            rows = arrays.nonzero(kept)[0] if self._rows is None else self._rows[index][kept]
-            labels, values = ObjectLabels(labels.take(arrays.to_numpy(rows))), values[kept]
+        if self._rows is not None:
+            rows = arrays.to_numpy(self._rows[at][kept])
+            labels, values = ObjectLabels(labels.take(rows)), values[kept]
+        elif not bool(kept.all()):
+            labels, values = labels.subset(arrays.nonzero(kept)[0]), values[kept]
         return Scores(
             labels, values, name="pagerank", backend=self._backend,
-            error_bound=float(self._bounds[index]), passes=int(self._passes[index]),
+            error_bound=float(self._bounds[index]),
+            passes=None if self._passes is None else int(self._passes[index]),
         )  # fmt: skip
 
     @public_call
@@ -80,26 +95,55 @@ class Rankings(Sequence[Scores]):
         """
         import pandas as pd
 
-        values = arrays.to_numpy(self._values)
-        if self._rows is None:
-            rows = arrays.to_numpy(arrays.argsort(self._values, descending=True))
-            values = np.take_along_axis(values, rows, 1)
-        else:
-            rows = arrays.to_numpy(self._rows)
-        queries, places = np.nonzero(values != LEFT_OUT)
-        seeds = ObjectLabels(self._seeds).to_index()
+        queries, places, rows, values = map(arrays.to_numpy, self._long_form())
+        given = self._seeds
+        seeds = (given if isinstance(given, Labels) else ObjectLabels(given)).to_index()
         return pd.DataFrame(
             {
                 "query": queries,
                 "seed": seeds.take(queries),
                 "rank": places + 1,
-                "node": self._labels.to_index().take(rows[queries, places]),
-                "score": values[queries, places],
+                "node": self._labels.to_index().take(rows),
+                "score": values,
             }
         )
 
+    @public_call
+    def to_graph(self) -> Graph:
+        """A directed graph of all the nodes, with edges from each seed to its ranking's nodes.
+
+        The weights are the scores, and a score of 0 is no edge. Each seed must be a single node.
+        """
+        seeds = find_seeds(self._seeds, self._labels)
+        if (several := np.diff(seeds.offsets) > 1).any():
+            query = int(several.argmax())
+            raise ValueError(
+                f"to_graph needs one node for each ranking, but seeds[{query}] is "
+                f"{brief(seeds.given[query])}; to_pandas() takes any seeds"
+            )
+        queries, _, rows, values = self._long_form()
+        sources, kept = arrays.beside(seeds.rows, rows)[queries], values > 0
+        edges = sources[kept], rows[kept], values[kept]
+        # A seed that was given twice has each edge once.
+        return wrap(assemble(self._labels, *edges, directed=True, duplicates="max"), self._pinned)
+
+    def _long_form(self) -> tuple[Array, Array, Array, Array]:
+        """The ranking, the place in it, the row and the score of each pair, best first."""
+        values, rows, offsets = self._values, self._rows, self._offsets
+        if offsets is not None:
+            queries = arrays.owners(np.diff(offsets))
+            return queries, np.arange(len(queries)) - offsets[queries], rows, values
+        if rows is None:
+            rows = arrays.argsort(values, descending=True)
+            values = values[arrays.arange(0, len(values), values)[:, None], rows]
+        queries, places = arrays.nonzero(values != LEFT_OUT)
+        return queries, places, rows[queries, places], values[queries, places]
+
     def __repr__(self) -> str:
-        kept = "every node" if self._rows is None else f"the top {self._rows.shape[1]:,}"
+        if self._offsets is not None:
+            kept = f"up to {np.diff(self._offsets).max(initial=0):,} nodes"
+        else:
+            kept = "every node" if self._rows is None else f"the top {self._rows.shape[1]:,}"
         bound = self.error_bound
         return f"<Rankings: {len(self):,} personalized PageRanks of {kept}, error <= {bound:.2g}>"
 

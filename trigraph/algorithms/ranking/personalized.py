@@ -10,6 +10,7 @@ import numpy as np
 
 from trigraph import checks
 from trigraph.adjacency import Adjacency
+from trigraph.algorithms.ranking.candidates import Candidates
 from trigraph.algorithms.ranking.pagerank import require_certified
 from trigraph.algorithms.ranking.peeling import peeled, solve_from_core
 from trigraph.algorithms.ranking.solver import needs_float64, solve
@@ -24,6 +25,7 @@ from trigraph.kernels.checks import whole_number
 from trigraph.kernels.csr import Csr
 from trigraph.kernels.devices import DeviceLike, free_bytes, settle
 from trigraph.kernels.triage import Tiles
+from trigraph.labels import Labels
 from trigraph.results.rankings import LEFT_OUT, Rankings
 
 # Walks in a chunk. On the CPU, more would only push the vectors out of the cache.
@@ -41,7 +43,8 @@ def personalized_pagerank(
     alpha: float = 0.85,
     tol: float = 1e-6,
     top: int | None = None,
-    exclude: str | None = None,
+    among: Any = None,
+    exclude: Any = None,
     weight: Hashable | None = "weight",
     progress: bool | None = None,
     device: DeviceLike = None,
@@ -56,8 +59,10 @@ def personalized_pagerank(
             (equally likely), or a mapping from label to weight.
         top: keep only this many of each ranking, best first, and no node with a score of 0. Memory
             then does not grow with the number of nodes times the number of seeds.
-        exclude: "seeds" leaves each ranking's seeds out of it, and "neighbors" also the nodes that
-            they have an edge to. The other scores stay as they are.
+        among: keep only these nodes in the rankings, such as `G.right`. It is any iterable of
+            labels, or a Boolean array or tensor in row order. The walks still visit all nodes.
+        exclude: such a set of nodes to leave out. Or "seeds" leaves each ranking's seeds out of it,
+            and "neighbors" also the nodes that they have an edge to. No other score changes.
         progress: whether a long run shows a bar on standard error. None: if that is a terminal.
         alpha, tol, weight, device, backend, hub_threshold: as for `pagerank`.
 
@@ -73,21 +78,19 @@ def personalized_pagerank(
     alpha, tol = checks.damping(alpha), checks.tolerance(tol)
     top = None if top is None else whole_number("top", top)
     checks.check_flag("progress", progress, optional=True)
-    if exclude is not None:
-        advice = "to leave out other nodes, drop them from the result"
-        checks.check_choice("exclude", exclude, ("seeds", "neighbors"), advice)
-    engine, given = engine_for(G, device, backend, hub_threshold, [seeds]), list_seeds(seeds)
-    rank = partial(_rank, given, alpha, tol, top, exclude, weight, progress)
+    engine = engine_for(G, device, backend, hub_threshold, [seeds, among, exclude])
+    given, candidates = list_seeds(seeds), Candidates.of(among, exclude)
+    rank = partial(_rank, given, alpha, tol, top, candidates, weight, progress, engine.pinned)
     return run_on(G, engine, weight, rank, columns=len(given))
 
 
 def _rank(
-    given: list[Any], alpha: float, tol: float, top: int | None, exclude: str | None,
-    weight: Hashable | None, progress: bool | None, graph: Adjacency, backend: Backend,
+    given: list[Any] | Labels, alpha: float, tol: float, top: int | None, candidates: Candidates,
+    weight: Hashable | None, progress: bool | None, pinned: bool,
+    graph: Adjacency, backend: Backend,
 ) -> Rankings:  # fmt: skip
-    from tqdm import tqdm
-
     wanted, like = find_seeds(given, graph.labels), graph.csr.indptr
+    allowed = candidates.mask(graph.labels, like)
     warn_of_lost_gradients("personalized_pagerank", graph.matrix(weight).tracked)
     n, count = graph.num_nodes, len(wanted)
     values, rows = _allocate(count, n, top, like)
@@ -98,11 +101,11 @@ def _rank(
             values[:end] = arrays.library(values).where(values[:end] > 0, values[:end], LEFT_OUT)
         settle(graph.device)
         kept = values[:end], None if rows is None else rows[:end], bounds[:end], passes[:end]
-        return Rankings(graph.labels, wanted.given[:end], *kept, backend.name)
+        seeds = given if end == count else given[:end]
+        return Rankings(graph.labels, seeds, *kept, backend.name, pinned)
 
     width = _chunk_width(graph, count, backend)
-    hidden = None if progress is None else not progress
-    with tqdm(total=count, unit="seed", delay=PATIENCE, leave=False, disable=hidden) as bar:
+    with progress_bar(count, progress) as bar:
         for first in range(0, count, width):
             size = min(width, count - first)
             # A short last chunk repeats its last walk, and so needs no kernels of its own.
@@ -119,9 +122,11 @@ def _rank(
                 solution = solve_from_core(steps, core, alpha, jump, tol, np.inf)
 
             ranks, chunk = solution.vectors, slice(first, first + size)
-            if exclude is not None:
+            if allowed is not None:
+                ranks = arrays.library(ranks).where(allowed[:, None], ranks, LEFT_OUT)
+            if candidates.mode is not None:
                 ranks[seed_rows, columns] = LEFT_OUT
-            if exclude == "neighbors":
+            if candidates.mode == "neighbors":
                 ranks[_neighbours(graph.csr, seed_rows, columns)] = LEFT_OUT
             if rows is None:
                 values[chunk] = ranks.T[:size]
@@ -132,6 +137,13 @@ def _rank(
             del jump, solution, ranks
             bar.update(size)
     return finished(count)
+
+
+def progress_bar(seeds: int, progress: bool | None) -> Any:
+    from tqdm import tqdm
+
+    hidden = None if progress is None else not progress
+    return tqdm(total=seeds, unit="seed", delay=PATIENCE, leave=False, disable=hidden)
 
 
 def _allocate(count: int, n: int, top: int | None, like: Array) -> tuple[Array, Array | None]:

@@ -1,0 +1,163 @@
+"""A caller's nodes: one label to its row, a node set to a mask, and a list of names to `Labels`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Set
+from typing import Any
+
+import numpy as np
+
+from trigraph.convert.ids import as_column
+from trigraph.errors import brief
+from trigraph.kernels import arrays
+from trigraph.kernels.arrays import CPU, Array
+from trigraph.labels import (
+    MISSING,
+    BipartiteLabels,
+    IntLabels,
+    Labels,
+    ObjectLabels,
+    RangeLabels,
+    is_sided,
+)
+from trigraph.results.scores import Scores
+
+
+def node_row(label: Any, labels: Labels) -> int:
+    label = label.item() if arrays.is_array(label) and label.ndim == 0 else label
+    if (row := labels.find(label)) == MISSING:
+        raise ValueError(f"{brief(label)} is not a node{_hint(label, labels)}")
+    return row
+
+
+def _hint(label: Any, labels: Labels) -> str:
+    unsided = isinstance(labels, BipartiteLabels) and not is_sided(label)
+    return "; the nodes of this graph are ('left', id) and ('right', id)" * unsided
+
+
+def node_mask(given: Any, name: str, labels: Labels, like: Array) -> Array:
+    """Which rows a `rereadable` node set holds, beside `like`. It may be the caller's own mask."""
+    if isinstance(given, Scores):
+        given = given._labels
+    if isinstance(given, Labels):
+        return arrays.beside(_mask_of_labels(given, name, labels), like)
+    is_many = isinstance(given, Iterable) and not isinstance(given, str | bytes)
+    if isinstance(given, tuple | frozenset) and (given in labels or _is_one_side(given, labels)):
+        is_many = False
+    if not is_many or (arrays.is_array(given) and given.ndim == 0):
+        mask = arrays.zeros(len(labels), "bool", like)
+        mask[node_row(given, labels)] = True
+        return mask
+    if (flags := _flags(given, name, labels)) is not None:
+        if tuple(flags.shape) != (len(labels),):
+            raise ValueError(
+                f"{name} is a mask of the shape {tuple(flags.shape)}, but the graph has "
+                f"{len(labels):,} nodes"
+            )
+        return arrays.cast(arrays.beside(flags, like), "bool")
+
+    ids = as_column(list(given) if isinstance(given, Mapping) else given, name)
+    if arrays.is_tensor(ids) and (on_gpu := _mask_on_device(ids.long(), labels)) is not None:
+        return arrays.beside(on_gpu, like)
+    if arrays.is_array(ids):
+        ids = arrays.cast(arrays.to_numpy(ids), "int64")
+    elif not isinstance(ids, list):
+        ids = ids.to_pylist()
+    return arrays.beside(_mask_of_labels(ids, name, labels), like)
+
+
+def _is_flag(value: Any) -> bool:
+    return isinstance(value, bool | np.bool_)
+
+
+def _is_one_side(label: Any, labels: Labels) -> bool:
+    return isinstance(labels, BipartiteLabels) and is_sided(label)
+
+
+def _flags(given: Any, name: str, labels: Labels) -> Array | None:
+    """`given` as a Boolean array in row order, if that is what it is."""
+    if arrays.is_tensor(given):
+        return given.to_dense() if arrays.type_name(given.dtype) == "bool" else None
+    if isinstance(given, Mapping | Set):
+        return None
+    if not str(getattr(given, "dtype", getattr(given, "type", ""))).lower().startswith("bool"):
+        # True equals 1, so a list of flags would pass for two nodes, which it is only if they are.
+        if not _is_flag(first := next(iter(given), None)):
+            return None
+        if (row := labels.find(first)) != MISSING and _is_flag(labels[row]):
+            return None
+    flags = np.asarray(given)
+    if np.ma.is_masked(given) or not (flags.dtype == bool or all(map(_is_flag, flags.flat))):
+        raise ValueError(f"{name} is a mask, but holds something other than True and False")
+    flags = flags.astype(bool, copy=False)
+    return _aligned(flags, given.index, name, labels) if hasattr(given, "iloc") else flags
+
+
+def _aligned(flags: np.ndarray, index: Any, name: str, labels: Labels) -> np.ndarray:
+    """A pandas mask goes by label, unless its index only numbers the rows."""
+    keys = index.to_numpy() if index.dtype == np.int64 else index.tolist()
+    numbered = isinstance(keys, np.ndarray) and np.array_equal(keys, np.arange(len(keys)))
+    is_label = index.name == "node"  # as `to_pandas` names it
+    if numbered and not is_label:
+        return flags
+    return _mask_of_labels(keys, name, labels, flags)
+
+
+def _mask_of_labels(
+    wanted: Any, name: str, labels: Labels, chosen: np.ndarray | slice = np.s_[:]
+) -> np.ndarray:
+    rows = np.arange(len(labels)) if wanted is labels else labels.find_all(wanted)
+    if (unknown := rows == MISSING).any():
+        place = int(unknown.argmax())
+        label = wanted.item(place) if isinstance(wanted, np.ndarray) else wanted[place]
+        raise ValueError(f"{name} holds {brief(label)}, which is not a node{_hint(label, labels)}")
+    mask = np.zeros(len(labels), bool)
+    mask[rows[chosen]] = True
+    return mask
+
+
+def _mask_on_device(ids: Array, labels: Labels) -> Array | None:
+    """The mask of integer labels on a GPU. None leaves them, and any error, to the host."""
+    if isinstance(labels, RangeLabels):
+        own = arrays.arange(0, len(labels), ids)
+    elif isinstance(labels, IntLabels):
+        own = arrays.beside(labels.ids, ids)
+    else:
+        return None
+    isin = arrays.library(ids).isin
+    return isin(own, ids) if bool(isin(ids, own).all()) else None
+
+
+def as_labels(given: Any, name: str, count: int, what: str) -> Labels:
+    """`count` distinct labels in the order given, one for each of a matrix's `what`."""
+    if isinstance(given, set | frozenset):
+        raise TypeError(f"{name} must be a sequence: a set has no order to label the {what} by")
+    if not isinstance(given, Labels):
+        given = _distinct(
+            as_column(list(given) if isinstance(given, Mapping) else given, name), name
+        )
+    if len(given) != count:
+        raise ValueError(f"{name} has {len(given):,} labels, but the matrix has {count:,} {what}")
+    return given
+
+
+def _distinct(ids: Any, name: str) -> Labels:
+    if arrays.is_array(ids):
+        ids = arrays.copy(arrays.to_device(ids, CPU), "int64")
+        if np.array_equal(ids, np.arange(len(ids))):
+            return RangeLabels(len(ids))
+        ordered = np.sort(ids)
+        labels: Labels = IntLabels(ids)
+        repeated = ordered[~arrays.firsts(ordered)][:1].tolist()
+    else:
+        items = ids if isinstance(ids, list) else ids.to_pylist()
+        labels = objects = ObjectLabels(items)
+        try:
+            rows = objects.rows
+        except TypeError as error:
+            raise TypeError(f"node ids must be hashable, but one has an {error}") from None
+        has_repeats = len(rows) < len(items)
+        repeated = [x for row, x in enumerate(items) if rows[x] != row] if has_repeats else []
+    if repeated:
+        raise ValueError(f"{name} has the label {brief(repeated[0])} more than once")
+    return labels
