@@ -97,13 +97,6 @@ class Backend(ABC):
             transposed.mark_prepared()
         return self.product(transposed, block)
 
-    def scatter(self, csr: Csr) -> Product | None:
-        """An inward sweep that is not `precise`, for a few products, if `sweep` takes long to plan.
-
-        The magnitudes of its terms must add up to less than 8.
-        """
-        return None
-
     def segments(self, csr: Csr) -> Segments:
         """The plan for working on the rows of `csr`."""
         return _segments(csr, self)

@@ -17,7 +17,6 @@ from trigraph.kernels.gpu import (
     dense,
     hubs,
     one_launch,
-    push,
     spmm,
     spmv,
     survey,
@@ -26,7 +25,7 @@ from trigraph.kernels.gpu import (
 )
 from trigraph.kernels.product import Planned, Product
 from trigraph.kernels.readiness import build_fault
-from trigraph.kernels.triage import HUB_THRESHOLD, Hubs, hubs_of
+from trigraph.kernels.triage import HUB_THRESHOLD, Hubs
 from trigraph.kernels.vectors import Vectors, Walk
 
 
@@ -46,9 +45,6 @@ class TritonBackend(TorchBackend):
 
     def row_sums(self, csr: Csr) -> tuple[Tensor, int]:
         return Planned(csr, _plan(csr, self.threshold)).row_sums()
-
-    def scatter(self, csr: Csr) -> push.Push | None:
-        return push.Push(csr) if csr.nnz <= push.LARGEST else None
 
     def sweep(
         self, csr: Csr, *, inward: bool, symmetric: bool, block: bool = False, precise: bool = True
@@ -109,12 +105,12 @@ def _empty_rows(csr: Csr) -> Tensor:
 
 @per_pattern
 def _plan(csr: Csr, threshold: int) -> spmv.Plan:
-    return spmv.Plan(csr, hubs_of(csr, threshold))
+    return spmv.Plan(csr, threshold)
 
 
 @per_pattern
 def _block_plan(csr: Csr, threshold: int) -> spmm.Plan:
-    return spmm.Plan(csr, hubs_of(csr, threshold))
+    return spmm.Plan(csr, threshold)
 
 
 @per_pattern

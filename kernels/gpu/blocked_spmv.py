@@ -17,7 +17,7 @@ from trigraph.kernels.csr import Csr
 from trigraph.kernels.gpu import blocked_plan, spmv
 from trigraph.kernels.gpu.launch import Bound, aligned_kernel
 from trigraph.kernels.gpu.spmv import count_bits
-from trigraph.kernels.triage import Method
+from trigraph.kernels.triage import Method, hubs_of
 
 # 64 KB. Most GPUs allow a program 99 KB of shared memory.
 _WIDEST = tl.constexpr(1 << 14)
@@ -129,7 +129,7 @@ class Plan:
         self.depth, self.rough_depth = plain.depth, plain.depth + 8 * shape.tile
         self._plain, self.geometry = plain, shape
         spread, collect = blocked_plan.route(csr, shape)
-        ends = blocked_plan.row_ends(csr, plain.hubs, shape)
+        ends = blocked_plan.row_ends(csr, hubs_of(csr, plain.threshold), shape)
         self._size, self._join = len(spread.columns), ends.join
         self._spread = Bound(
             _spread, len(spread.blocks),

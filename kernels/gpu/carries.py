@@ -72,10 +72,8 @@ class Join:
             firsts, ends = torch.stack([hubs.starts, hubs.ends]).cpu().numpy()
             firsts, lasts = firsts // tile, (ends - 1) // tile
             offsets = offsets_of(lasts - firsts)
-            total, ranges = int(offsets[-1]), np.stack([firsts - offsets[:-1], lasts - firsts])
-            shifts, counts = torch.from_numpy(ranges).to(rows.device)
-            self._hub_carries = shifts.repeat_interleave(counts, output_size=total)
-            self._hub_carries += torch.arange(total, device=rows.device)
+            carries = np.repeat(firsts - offsets[:-1], lasts - firsts) + np.arange(offsets[-1])
+            self._hub_carries = torch.from_numpy(carries).to(rows.device)
             self._hub_sum = HubSum(hubs.rows, offsets)
             self.hub_depth = self._hub_sum.depth
 

@@ -37,7 +37,7 @@ LONGEST = 1 << 17
 MOST_WORK, MOST_PASSES = 1 << 31, 1 << 12
 
 WARPS, WINDOW, PROGRAMS = 16, 8, 256
-ROWS, COLUMNS, NODES, ENTRIES = 64, 64, 1024, 2048  # the tiles
+ROWS, COLUMNS, NODES, ENTRIES = 64, 64, 2048, 4096  # the tiles
 
 _ONE = tl.constexpr(2.0**62)  # in fixed point
 _SAMPLED = tl.constexpr(64)  # One entry in this many is counted, to find hubs.

@@ -16,7 +16,7 @@ from torch import Tensor
 from trigraph.kernels.csr import Csr
 from trigraph.kernels.gpu.carries import Join
 from trigraph.kernels.gpu.launch import Bound, batch, kernel, launch
-from trigraph.kernels.triage import ACROSS, LOCAL, Hubs, Method
+from trigraph.kernels.triage import ACROSS, LOCAL, Method, hubs_of
 
 STEPS = 8
 TILE = 32 * STEPS
@@ -153,14 +153,15 @@ class Plan:
     _OWNER = f"{WARPS} tiles of {TILE} entries, one a warp, whatever their rows"
     _PRIMITIVE = "a segmented scan"
 
-    def __init__(self, csr: Csr, hubs: Hubs) -> None:
-        self.hubs = hubs
-        self.depth = self._OWN_DEPTH
+    def __init__(self, csr: Csr, threshold: int) -> None:
+        self.threshold, self.depth = threshold, self._OWN_DEPTH
         self._indptr, self._indices = csr.indptr, csr.indices
         self._tiles_a_program = WARPS * batch(16 if csr.nnz < 1 << 17 else 256)
         self._programs = triton.cdiv(csr.nnz, TILE * self._tiles_a_program)
         if csr.nnz:
-            self._join = self._mark_rows(csr.indptr)
+            rows, spans = self._mark_rows(csr.indptr, threshold)
+            # Finding the hubs waits for the GPU, so it comes last.
+            self._join = Join(rows, spans, hubs_of(csr, threshold), TILE)
             self.depth += self._join.hub_depth
             self._tiles = Bound(
                 _reduce_tiles, self._programs,
@@ -179,7 +180,7 @@ class Plan:
             Method(*how, finish, "Triton, then torch", ACROSS),
         ]
 
-    def _mark_rows(self, indptr: Tensor) -> Join:
+    def _mark_rows(self, indptr: Tensor, threshold: int) -> tuple[Tensor, Tensor]:
         num_rows, tiles = indptr.shape[0] - 1, self._programs * self._tiles_a_program
         kind = torch.int32 if num_rows < 2**31 else torch.int64
         ranks = torch.cumsum(indptr[1:] != indptr[:-1], 0, dtype=kind)
@@ -191,9 +192,9 @@ class Plan:
         launch(
             _mark_ends, -(-num_rows // block),
             indptr, ranks, self._rows, self._end_bits, self._first, join_rows, spans,
-            num_rows, self.hubs.threshold, TILE=TILE, BLOCK=block,
+            num_rows, threshold, TILE=TILE, BLOCK=block,
         )  # fmt: skip
-        return Join(join_rows, spans, self.hubs, TILE)
+        return join_rows, spans
 
     def __call__(self, values: Tensor | None, x: Tensor | None, out: Tensor) -> None:
         if not self._programs:

@@ -12,7 +12,7 @@ import triton.language as tl
 from trigraph.kernels.csr import Csr
 from trigraph.kernels.gpu.launch import batch, kernel, launch
 
-TILE, PROGRAMS = 2048, 1024
+TILE, PROGRAMS = 512, 132 * 8
 
 # With fewer entries, torch's own checks take no longer than loading this kernel.
 SMALLEST = 1 << 20
@@ -73,7 +73,7 @@ def survey(csr: Csr) -> tuple[float, float] | None:
     launch(
         _survey, programs,
         csr.indptr, csr.indices, csr.values, facts, csr.num_rows, csr.num_cols, csr.nnz,
-        TILE=TILE, num_warps=8,
+        TILE=TILE * batch(4), num_warps=8,
     )  # fmt: skip
     faults, falls, low, high = facts.cpu().numpy().T
     return None if faults.any() or falls.sum() else (float(low.min()), float(high.max()))

@@ -7,7 +7,8 @@ small kernel adds the shares and writes the sums straight into the host's memory
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -16,8 +17,17 @@ import triton.language as tl
 from torch import Tensor
 
 from trigraph.kernels import vectors
-from trigraph.kernels.gpu.launch import Bound, batch, kernel
-from trigraph.kernels.vectors import DOTS, DRAINED, MIXED, WINDOW, FusedVectors, Walk, is_near
+from trigraph.kernels.gpu.launch import Bound, aligned_kernel, batch, kernel
+from trigraph.kernels.vectors import (
+    DANGLING,
+    DOTS,
+    DRAINED,
+    MIXED,
+    WINDOW,
+    FusedVectors,
+    Walk,
+    is_near,
+)
 
 
 class Geometry(NamedTuple):
@@ -28,13 +38,12 @@ class Geometry(NamedTuple):
 
 BLOCK = 256
 FOR_A_VECTOR = Geometry(132 * 3, 2, 8)
-# For `mix`, `step`, `advance` and `correlate`, in that order.
-FOR_A_BLOCK = (
-    Geometry(132 * 5, 1, 4),
-    Geometry(132 * 5, 1, 8),
-    Geometry(132 * 4, 4, 8),
-    Geometry(132, 4, 8),
-)
+FOR_A_BLOCK = {
+    "_mix": Geometry(132 * 5, 1, 4),
+    "_step": Geometry(132 * 5, 1, 8),
+    "_advance_block": Geometry(132 * 6, 4, 8),
+    "_correlate": Geometry(132, 4, 8),
+}
 _SHARES = 1024  # the most programs
 
 # The host has a page of sums for each slot, then one for `mix`, then those of `correlate`.
@@ -43,7 +52,7 @@ PAIRS = WINDOW * (WINDOW + 1) // 2
 _PAIRS, _TRIANGLE = tl.constexpr(PAIRS), np.tril_indices(WINDOW)
 
 _TOTAL, _HIGH, _LOW = map(tl.constexpr, (vectors.TOTAL, vectors.HIGH, vectors.LOW))
-_DANGLING = tl.constexpr(vectors.DANGLING)
+_DANGLING = tl.constexpr(DANGLING)
 _VANISHED, _GRID, _WINDOW = map(tl.constexpr, (vectors.VANISHED, vectors.GRID, vectors.WINDOW))
 
 # What the host gives with each `mix`. It is copied to the GPU in one piece.
@@ -51,10 +60,13 @@ _ALPHA, _COUNT, _MIX_SHARES = map(tl.constexpr, range(3))
 
 
 @triton.jit
-def _tile(start: tl.tensor, size: tl.tensor, DEPTH: tl.constexpr, BLOCK: tl.constexpr) -> tuple:
-    """Offsets and their mask. Axis 0 lies within one thread."""
+def _tile(
+    first: tl.tensor, n: tl.tensor, K: tl.constexpr, DEPTH: tl.constexpr, BLOCK: tl.constexpr
+) -> tuple:
+    """The offsets, rows and mask of the tile from row `first` on. Axis 0 lies within one thread."""
     place = tl.arange(0, DEPTH)[:, None] * BLOCK + tl.arange(0, BLOCK)[None, :]
-    return start + place, place < tl.minimum(size - start, DEPTH * BLOCK).to(tl.int32)
+    left = tl.minimum(n - first, DEPTH * BLOCK).to(tl.int32)
+    return first * K + place, first + place // K, place // K < left
 
 
 @triton.jit
@@ -100,8 +112,8 @@ def _weighted(
     used_ptr: tl.tensor,
     constant: tl.tensor,
     offs: tl.tensor,
+    rows: tl.tensor,
     mask: tl.tensor,
-    K: tl.constexpr,
 ) -> tl.tensor:
     """`factor` times a block, or times the constant that stands for it.
 
@@ -110,7 +122,7 @@ def _weighted(
     if ptr is None:
         product = tl.where(mask, factor * constant, 0)
     else:
-        product = factor * tl.load(ptr + offs, tl.load(used_ptr + offs // K, mask, 0) != 0, 0)
+        product = factor * tl.load(ptr + offs, tl.load(used_ptr + rows, mask, 0) != 0, 0)
     return product
 
 
@@ -131,7 +143,7 @@ def _mix(
     leak_ptr: tl.tensor,
     x_ptr: tl.tensor,
     sums_ptr: tl.tensor,
-    size: tl.int64,
+    n: tl.int64,
     K: tl.constexpr,
     DEPTH: tl.constexpr,
     BLOCK: tl.constexpr,
@@ -140,13 +152,13 @@ def _mix(
     zero = tl.zeros((BLOCK,), tl.float64)
     count, shares_ptr = tl.load(given_ptr + _COUNT).to(tl.int32), given_ptr + _MIX_SHARES
     total_high, total_low, norm, high, low, mixed_norm = zero, zero, zero, zero, zero, zero
-    start = tl.program_id(0).to(tl.int64) * (DEPTH * BLOCK)
-    while start < size:
-        offs, mask = _tile(start, size, DEPTH, BLOCK)
+    first = tl.program_id(0).to(tl.int64) * (DEPTH * BLOCK // K)
+    while first < n:
+        offs, rows, mask = _tile(first, n, K, DEPTH, BLOCK)
         # All loads come before the first branch, so that they wait for memory together.
-        out_weight, leak = _nodes(out_weight_ptr, leak_ptr, offs // K, mask)
+        out_weight, leak = _nodes(out_weight_ptr, leak_ptr, rows, mask)
         vector = tl.load(base_ptr + offs, mask, 0)
-        history = _residual_tiles(history_ptr, offs, mask, count, size, _WINDOW)
+        history = _residual_tiles(history_ptr, offs, mask, count, n * K, _WINDOW)
         shift, mixed = tl.zeros_like(vector), tl.zeros_like(vector)
         if count > 0:
             for slot in tl.static_range(_WINDOW):
@@ -165,7 +177,7 @@ def _mix(
         high += _dangling_mass(coarse, leak, leak_ptr)
         low += _dangling_mass(vector - coarse, leak, leak_ptr)
         mixed_norm += tl.sum(tl.abs(mixed * divisor), 0)
-        start += tl.num_programs(0) * (DEPTH * BLOCK)
+        first += tl.num_programs(0) * (DEPTH * BLOCK // K)
     _store_sums(sums_ptr, (total_high + total_low, norm, high, low, mixed_norm), K, BLOCK)
 
 
@@ -186,7 +198,7 @@ def _step(
     history_ptr: tl.tensor,
     sums_ptr: tl.tensor,
     given_ptr: tl.tensor,
-    size: tl.int64,
+    n: tl.int64,
     K: tl.constexpr,
     DEPTH: tl.constexpr,
     BLOCK: tl.constexpr,
@@ -199,14 +211,14 @@ def _step(
     sunk *= scale * alpha
     restart = 1 - alpha
     norm, dangling_mass, linked, negative, drift, square = zero, zero, zero, zero, zero, zero
-    start = tl.program_id(0).to(tl.int64) * (DEPTH * BLOCK)
-    while start < size:
-        offs, mask = _tile(start, size, DEPTH, BLOCK)
-        out_weight, leak = _nodes(out_weight_ptr, leak_ptr, offs // K, mask)
+    first = tl.program_id(0).to(tl.int64) * (DEPTH * BLOCK // K)
+    while first < n:
+        offs, rows, mask = _tile(first, n, K, DEPTH, BLOCK)
+        out_weight, leak = _nodes(out_weight_ptr, leak_ptr, rows, mask)
         divisor = _divisor(out_weight)
         result = scale * alpha * tl.load(swept_ptr + offs, mask, 0)
-        result += _weighted(sunk, sink_ptr, sink_used_ptr, sink, offs, mask, K)
-        result += _weighted(restart, jump_ptr, jump_used_ptr, jump, offs, mask, K)
+        result += _weighted(sunk, sink_ptr, sink_used_ptr, sink, offs, rows, mask)
+        result += _weighted(restart, jump_ptr, jump_used_ptr, jump, offs, rows, mask)
         residual = result - tl.load(x_ptr + offs, mask, 0).to(tl.float64) * divisor * scale
         stored = (residual / divisor).to(history_ptr.dtype.element_ty)
         tl.store(result_ptr + offs, result, mask)
@@ -218,7 +230,7 @@ def _step(
         residual = stored.to(tl.float64) * divisor
         square += tl.sum(residual * residual, 0)
         negative += tl.sum(tl.where(result < 0, -result, 0), 0)
-        start += tl.num_programs(0) * (DEPTH * BLOCK)
+        first += tl.num_programs(0) * (DEPTH * BLOCK // K)
     _store_sums(sums_ptr, (norm, dangling_mass, linked, negative, drift, square), K, BLOCK)
 
 
@@ -235,33 +247,32 @@ def _advance(
     history_ptr: tl.tensor,
     sums_ptr: tl.tensor,
     given_ptr: tl.tensor,
-    size: tl.int64,
+    n: tl.int64,
     K: tl.constexpr,
     DEPTH: tl.constexpr,
     BLOCK: tl.constexpr,
 ) -> None:
-    """A block's products and drained mass are left to `_correlate`, which reads far less."""
-    EARLIER: tl.constexpr = _WINDOW - 1 if K == 1 else 0
-    column = tl.arange(0, BLOCK)[None, :] % K if K > 1 else 0
+    """For one walk."""
+    EARLIER: tl.constexpr = _WINDOW - 1
     zero = tl.zeros((BLOCK,), tl.float64)
-    alpha, sunk = tl.load(given_ptr + _ALPHA), tl.load(previous_ptr + _DANGLING * K + column)
+    alpha, sunk = tl.load(given_ptr + _ALPHA), tl.load(previous_ptr + _DANGLING)
     norm, dangling_mass, drained, square = zero, zero, zero, zero
     dots = ()  # type: tuple
     for _ in tl.static_range(EARLIER):
         dots = dots + (zero,)  # noqa: RUF005
-    start = tl.program_id(0).to(tl.int64) * (DEPTH * BLOCK)
-    while start < size:
-        offs, mask = _tile(start, size, DEPTH, BLOCK)
+    first = tl.program_id(0).to(tl.int64) * (DEPTH * BLOCK // K)
+    while first < n:
+        offs, rows, mask = _tile(first, n, K, DEPTH, BLOCK)
         # All loads come before the division, so that they wait for memory together.
         swept = tl.load(swept_ptr + offs, mask, 0)
-        out_weight, leak = _nodes(out_weight_ptr, leak_ptr, offs // K, mask)
-        history = _residual_tiles(history_ptr, offs, mask, slot, size, EARLIER)
-        before = tl.abs(tl.load(history_ptr + (slot - 1) * size + offs, mask & (K == 1), 0))
-        arriving = _weighted(sunk, sink_ptr, sink_used_ptr, sink, offs, mask, K)
+        out_weight, leak = _nodes(out_weight_ptr, leak_ptr, rows, mask)
+        history = _residual_tiles(history_ptr, offs, mask, slot, n, EARLIER)
+        before = tl.abs(tl.load(history_ptr + (slot - 1) * n + offs, mask, 0))
+        arriving = _weighted(sunk, sink_ptr, sink_used_ptr, sink, offs, rows, mask)
         divisor = _divisor(out_weight)
         residual = (swept.to(tl.float64) + arriving) * alpha
         stored = (residual / divisor).to(history_ptr.dtype.element_ty)
-        tl.store(history_ptr + slot * size + offs, stored, mask)
+        tl.store(history_ptr + slot * n + offs, stored, mask)
         residual = stored.to(tl.float64) * divisor
         gone = tl.where(tl.abs(stored) < before * _VANISHED, before, 0)
         norm += tl.sum(tl.abs(residual), 0)
@@ -276,11 +287,56 @@ def _advance(
                 dot += tl.sum(history[other].to(tl.float64) * residual, 0)
             new = new + (dot,)  # noqa: RUF005
         dots = new
-        start += tl.num_programs(0) * (DEPTH * BLOCK)
+        first += tl.num_programs(0) * (DEPTH * BLOCK // K)
     sums = (norm, dangling_mass, drained, zero, zero)  # type: tuple
     for other in tl.static_range(EARLIER):
         sums = sums + (tl.where(other < slot, dots[other], square),)  # noqa: RUF005
-    _store_sums(sums_ptr, sums + (square,), K, BLOCK)  # noqa: RUF005
+    sums = sums + (square,)  # noqa: RUF005
+    _store_sums(sums_ptr, sums, K, BLOCK)
+
+
+@aligned_kernel("swept_ptr", "sink_ptr", "history_ptr")
+def _advance_block(
+    swept_ptr: tl.tensor,
+    slot: tl.int64,
+    out_weight_ptr: tl.tensor,
+    leak_ptr: tl.tensor,
+    sink_ptr: tl.tensor,
+    sink_used_ptr: tl.tensor,
+    sink: tl.float64,
+    previous_ptr: tl.tensor,
+    history_ptr: tl.tensor,
+    sums_ptr: tl.tensor,
+    given_ptr: tl.tensor,
+    n: tl.int64,
+    K: tl.constexpr,
+    DEPTH: tl.constexpr,
+    BLOCK: tl.constexpr,
+) -> None:
+    """The products and the drained mass are left to `_correlate`, which reads far less.
+
+    The tile is flat, so that a thread loads four values at once.
+    """
+    dtype = history_ptr.dtype.element_ty
+    place = tl.arange(0, DEPTH * BLOCK)
+    alpha = tl.load(given_ptr + _ALPHA).to(dtype)
+    sunk = tl.load(previous_ptr + _DANGLING * K + place % K).to(dtype)
+    norm = tl.zeros((DEPTH * BLOCK,), tl.float64)
+    dangling_mass = tl.zeros_like(norm)
+    first = tl.program_id(0).to(tl.int64) * (DEPTH * BLOCK // K)
+    while first < n:
+        offs, rows = first * K + place, first + place // K
+        mask = place // K < tl.minimum(n - first, DEPTH * BLOCK).to(tl.int32)
+        swept = tl.load(swept_ptr + offs, mask, 0)
+        out_weight, leak = _nodes(out_weight_ptr, leak_ptr, rows, mask)
+        arriving = _weighted(sunk, sink_ptr, sink_used_ptr, sink, offs, rows, mask)
+        residual = (swept + arriving).to(dtype) * alpha
+        divisor = tl.where(out_weight == 0, 1, out_weight).to(dtype)
+        tl.store(history_ptr + slot * n * K + offs, residual / divisor, mask)
+        norm += tl.abs(residual)
+        dangling_mass += tl.where(leak == 0, residual, 0) if leak_ptr is None else residual * leak
+        first += tl.num_programs(0) * (DEPTH * BLOCK // K)
+    _store_sums(sums_ptr, (norm, dangling_mass), K, DEPTH * BLOCK)
 
 
 @kernel
@@ -289,7 +345,7 @@ def _correlate(
     out_weight_ptr: tl.tensor,
     history_ptr: tl.tensor,
     sums_ptr: tl.tensor,
-    size: tl.int64,
+    n: tl.int64,
     K: tl.constexpr,
     DEPTH: tl.constexpr,
     BLOCK: tl.constexpr,
@@ -298,11 +354,11 @@ def _correlate(
     sums = ()  # type: tuple
     for _ in tl.static_range(_PAIRS + 1):
         sums = sums + (tl.zeros((BLOCK,), tl.float64),)  # noqa: RUF005
-    start = tl.program_id(0).to(tl.int64) * (DEPTH * BLOCK)
-    while start < size:
-        offs, mask = _tile(start, size, DEPTH, BLOCK)
-        divisor = _divisor(tl.load(out_weight_ptr + offs // K, mask, 1))
-        stored = _residual_tiles(history_ptr, offs, mask, count, size, _WINDOW)
+    first = tl.program_id(0).to(tl.int64) * (DEPTH * BLOCK // K)
+    while first < n:
+        offs, rows, mask = _tile(first, n, K, DEPTH, BLOCK)
+        divisor = _divisor(tl.load(out_weight_ptr + rows, mask, 1))
+        stored = _residual_tiles(history_ptr, offs, mask, count, n * K, _WINDOW)
         residuals, new = (), ()  # type: tuple[tuple, tuple]
         before, last = tl.zeros_like(stored[0]), tl.zeros_like(stored[0])
         for slot in tl.static_range(_WINDOW):
@@ -314,7 +370,7 @@ def _correlate(
                 new = new + (sums[slot * (slot + 1) // 2 + other] + product,)  # noqa: RUF005
         gone = tl.where(last < before * _VANISHED, before, 0).to(tl.float64)
         sums = new + (sums[_PAIRS] + tl.sum(gone * divisor, 0),)  # noqa: RUF005
-        start += tl.num_programs(0) * (DEPTH * BLOCK)
+        first += tl.num_programs(0) * (DEPTH * BLOCK // K)
     _store_sums(sums_ptr, sums, K, BLOCK)
 
 
@@ -338,16 +394,17 @@ def _add_shares(
 
 
 class Vectors(FusedVectors):
-    """Everything is allocated up front: a torch call costs the host as much as a launch.
+    """`mixed` and `sums` lie in pinned memory, where the kernels write them.
 
-    `mixed` and `sums` lie in pinned memory, where the kernels write them.
+    A torch call costs the host as much as a launch, so all memory is taken in a few calls. Later
+    kernels are bound while the GPU is busy with the first sweep.
     """
 
     def __init__(self, walk: Walk, start: Tensor | float) -> None:
         super().__init__(walk, start)
-        self._size, self._k = self.result.numel(), self.result.shape[1]
-        self._block = BLOCK * batch(1 if self._size <= 16 * BLOCK else 16)
-        self._most = min(self._size // self._block + 1, _SHARES // batch(_SHARES // 2))
+        (self._n, self._k), size = self.result.shape, self.result.numel()
+        self._scale = batch(1 if size <= 1 << 12 else 16)
+        self._most = min(size // (BLOCK * self._scale) + 1, _SHARES // batch(_SHARES // 2))
         rows, on_gpu, self._gpu = DOTS + WINDOW, self.result.is_cuda, self.result.get_device()
         page, given, products = rows * self._k, 2 + 2 * WINDOW * self._k, (PAIRS + 1) * self._k
         most = page if self._k == 1 else products
@@ -355,36 +412,47 @@ class Vectors(FusedVectors):
         scratch = self.result.new_empty(sum(sizes)).split_with_sizes(sizes)
         self._partials, self._sums, self._mixed, self._products, self._given = scratch
         sizes = [PRODUCTS_PAGE * page + products, given]
-        pinned = torch.empty(sum(sizes), dtype=torch.float64, pin_memory=on_gpu)
-        pinned.numpy().fill(0)
+        pinned = torch.zeros(sum(sizes), dtype=torch.float64, pin_memory=on_gpu)
         self._host, self._giving = pinned.split_with_sizes(sizes)
         self._rows = self._host.numpy().reshape(-1, self._k)
         pages = self._rows[: PRODUCTS_PAGE * rows].reshape(-1, rows, self._k)
         self.sums, self.mixed, self._to_give = pages[:WINDOW], pages[WINDOW], self._giving.numpy()
-        self._stream = torch.cuda.current_stream(self._gpu) if on_gpu else None
-        self._events = [torch.cuda.Event() for _ in range(3 * on_gpu)]
-        self._slots = self.history.unbind()
-
-        nodes, jump = (walk.out_weight, walk.leak), _jump_arguments(walk.jump)
-        sink = jump if walk.sink is walk.jump else _jump_arguments(walk.sink)
-        shapes = [FOR_A_VECTOR] * 4 if self._k == 1 else FOR_A_BLOCK
-        outputs, bind = (self.history, self._partials, self._given), self._bind
-        self._mix = bind(
-            _mix, shapes[0], self.result, self.history, self._given, *nodes, self.x, self._partials
+        self._nodes, self._swept = (walk.out_weight, walk.leak), None
+        self._outputs = self.history, self._partials, self._given
+        self._mix = self._bind(
+            _mix, self.result, self.history, self._given, *self._nodes, self.x, self._partials
         )
-        self._step = bind(
-            _step, shapes[1], self.x, *nodes, *jump, *sink, self._mixed, self.result, *outputs
-        )
-        self._advance = bind(_advance, shapes[2], *nodes, *sink, self._sums, *outputs)
-        self._correlate = bind(_correlate, shapes[3], walk.out_weight, *outputs[:2])
         tile = {"SUMS": batch(64), "SHARES": _SHARES}
         programs = -(-most // tile["SUMS"])
         self._add_shares = Bound(_add_shares, programs, self._partials, self._host, **tile)
+        self._stream = torch.cuda.current_stream(self._gpu) if on_gpu else None
+        self._events = [torch.cuda.Event() for _ in range(3 * on_gpu)]
 
-    def _bind(self, function: object, shape: Geometry, *args: object) -> Bound:
-        programs = min(shape.programs, self._most, self._size // (shape.depth * self._block) + 1)
-        tile = {"DEPTH": shape.depth, "BLOCK": self._block, "num_warps": shape.warps}
-        return Bound(function, programs, *args, self._size, K=self._k, **tile)
+    def _bind(self, function: Any, *args: object) -> Bound:
+        shape = FOR_A_VECTOR if self._k == 1 else FOR_A_BLOCK[function.__name__]
+        lanes = BLOCK * self._scale
+        programs = min(shape.programs, self._most, self._n * self._k // (shape.depth * lanes) + 1)
+        tile = {"DEPTH": shape.depth, "BLOCK": lanes, "num_warps": shape.warps}
+        return Bound(function, programs, *args, self._n, K=self._k, **tile)
+
+    @cached_property
+    def _sink(self) -> tuple[Tensor | None, Tensor | None, float]:
+        return _jump_arguments(self.walk.sink)
+
+    @cached_property
+    def _step(self) -> Bound:
+        jump = self._sink if self.walk.sink is self.walk.jump else _jump_arguments(self.walk.jump)
+        vectors = *jump, *self._sink, self._mixed, self.result
+        return self._bind(_step, self.x, *self._nodes, *vectors, *self._outputs)
+
+    @cached_property
+    def _advance(self) -> Bound:
+        function = _advance if self._k == 1 else _advance_block
+        return self._bind(function, *self._nodes, *self._sink, self._sums, *self._outputs)
+
+    @cached_property
+    def _correlate(self) -> Bound:
+        return self._bind(_correlate, self.walk.out_weight, self.history, self._partials)
 
     def mix(self, shares: np.ndarray) -> None:
         self._to_give[:2] = self.walk.alpha, shares.shape[1]
@@ -393,8 +461,8 @@ class Vectors(FusedVectors):
         self._mix(self._gpu)
         self._add_up(self._mix, self._mixed, MIXED + 1, MIX_PAGE)
         self._mark(2)
-        # It runs while the host looks at `mixed`. Seldom, that wastes it.
-        self._swept = self.walk.sweep(self.x, self.exact_sweep)
+        # This runs while the host looks at `mixed`. A block is mixed again too often for that.
+        self._swept = self.walk.sweep(self.x, self.exact_sweep) if self._k == 1 else None
 
     def run(self, passes: int, goal: float) -> int:
         """The host reads each pass's sums while the GPU works on the next."""
@@ -442,11 +510,13 @@ class Vectors(FusedVectors):
             self._events[event].synchronize()
 
     def _pass(self, slot: int) -> None:
-        if slot == 0:
-            self._step(self._gpu, self._swept)
+        if slot:
+            swept = self.walk.sweep(self.history[slot - 1], self.plain_sweep)
+            self._advance(self._gpu, swept, slot)
         else:
-            self._advance(self._gpu, self.walk.sweep(self._slots[slot - 1], self.plain_sweep), slot)
-        rows = DOTS + 1 + slot * (self._k == 1)
+            swept = self._swept if self._k == 1 else self.walk.sweep(self.x, self.exact_sweep)
+            self._step(self._gpu, swept)
+        rows = DANGLING + 1 if slot and self._k > 1 else DOTS + 1 + slot
         self._add_up(self._advance if slot else self._step, self._sums, rows, slot)
         self._mark(slot % 2)
 

@@ -8,8 +8,8 @@ import torch
 import trigraph as tg
 from tests.algorithms import test_one_launch, test_peeling
 from tests.algorithms.oracles import assert_certified, solved
-from tests.internals import peeling_at_any_size, resized, transpositions, without_one_launch
-from tests.kernels.variants import compiled_for_gpus, launches
+from tests.internals import resized, transpositions, without_one_launch
+from tests.kernels.variants import compiled_for_gpus
 
 pytest.importorskip("triton")
 pytestmark = pytest.mark.filterwarnings("ignore:Sparse", "ignore::RuntimeWarning")
@@ -54,17 +54,6 @@ def test_only_a_symmetric_matrix_is_not_transposed(triton_target, change, weight
     assert_certified(ranks, solved(dense, 0.3), 1e-2)
 
 
-@pytest.mark.parametrize("kind", ["plain", "weights"])
-def test_a_graph_that_is_peeled_is_pushed_along(triton_target, kind):
-    matrix = test_peeling.sample(kind)
-    with peeling_at_any_size(), launches() as variants, transpositions() as transpose:
-        ranks = tg.pagerank(matrix, **triton_target.kw)
-        assert "no transpose" in str(tg.explain(matrix, **triton_target.kw))
-    assert all(call.args[0].nnz < matrix.nnz / 2 for call in transpose.call_args_list)
-    assert "_push" in {variant["name"] for variant in variants}
-    assert_certified(ranks, solved(matrix.toarray()), 1e-6)
-
-
 def tensor_of(target, indptr, indices, values):
     parts = target.tensor(indptr), target.tensor(indices), target.tensor(values, torch.float64)
     return torch.sparse_csr_tensor(*parts, (len(indptr) - 1,) * 2, check_invariants=False)
@@ -96,7 +85,7 @@ def test_the_quick_check_tells_canonical_rows_from_others(triton_target, seed):
 
 
 def test_compiles_and_fits(triton_target):
-    with peeling_at_any_size(), compiled_for_gpus("gpu.push", "gpu.symmetry", "gpu.survey"):
+    with compiled_for_gpus("gpu.symmetry", "gpu.survey"):
         tg.pagerank(
             tg.Graph(test_peeling.sample("weights")).to_torch(), tol=1e-2, **triton_target.kw
         )

@@ -10,7 +10,6 @@ from tests.kernels.test_spmv import LENGTHS, expected, matrix
 from tests.kernels.variants import compiled_for_gpus, launches
 from trigraph.kernels.csr import Csr
 from trigraph.kernels.fallback.hub_sum import HubSum
-from trigraph.kernels.triage import hubs_of
 
 pytest.importorskip("triton")
 
@@ -23,7 +22,7 @@ SMALL = blocked_plan.Geometry(
 
 def multiply(target, indptr, indices, values, x, dtype, shape=SMALL, threshold=4096):
     csr = Csr(target.tensor(indptr), target.tensor(indices), None, len(x))
-    product = blocked_spmv.Plan(csr, spmv.Plan(csr, hubs_of(csr, threshold)), shape)
+    product = blocked_spmv.Plan(csr, spmv.Plan(csr, threshold), shape)
     assert product.rough_depth >= product.depth + 2 * shape.tile
     out = target.tensor(np.zeros(csr.num_rows), dtype)
     product(target.tensor(values, dtype), target.tensor(x), out)

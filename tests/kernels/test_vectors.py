@@ -60,7 +60,6 @@ def test_two_windows_match_the_formulas(target, n, k, kind):
 
             vectors.count, x = 0, x / x.sum(0)
             assert [vectors.run(passes, -1.0) for passes in runs] == list(runs)
-            vectors.wait()
             result = spread(x) + (1 - ALPHA) * jump
             residuals = [result - x]
             while len(residuals) < sum(runs):

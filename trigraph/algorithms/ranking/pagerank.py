@@ -145,7 +145,7 @@ class _Request:
         if any(map(arrays.requires_grad, live := (matrix.tracked, live_jump, live_sink))):
             from trigraph.algorithms.ranking.gradients import with_gradients
 
-            steps = transitions_of(graph, self.weight, backend, precise=False, few=True)
+            steps = transitions_of(graph, self.weight, backend, precise=False)
             walk = steps.walk(self.alpha, *self.vectors(graph)[:2])
             ranks = with_gradients(ranks, live, steps, walk, matrix, self.tol)
         return self.finish(graph, backend, solution, ranks)

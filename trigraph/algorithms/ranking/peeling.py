@@ -10,6 +10,7 @@ be trusted.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Hashable
 from functools import partial
 from typing import NamedTuple
@@ -20,20 +21,16 @@ from trigraph.algorithms.ranking.transitions import Transitions, out_weights, tr
 from trigraph.kernels import arrays
 from trigraph.kernels.arrays import CPU, Array
 from trigraph.kernels.backend import Backend
-from trigraph.kernels.csr import Csr, per_pattern
+from trigraph.kernels.csr import Csr
 
 # The fewest entries to peel, by whether the graph is on the host and whether it is prepared. With
-# fewer, a pass costs mostly its calls.
+# fewer, a pass costs mostly its calls. On a GPU, finding the core takes longer than one call saves.
 PEEL_FROM = {
     (True, False): 1 << 18,
     (True, True): 1 << 16,
-    (False, False): 1 << 24,
+    (False, False): math.inf,
     (False, True): 1 << 22,
 }
-
-# Counting the in-edges costs a GPU as much as a pass. Unless the graph is prepared, it does so only
-# if this share of the edges end on dangling nodes.
-LEAKING = 0.15
 
 # A node costs a pass as much as this many entries. The core must cost at most this share of all.
 NODE_COST, WORTHWHILE = 4, 0.6
@@ -61,19 +58,10 @@ def peeled(
     graph: Adjacency, weight: Hashable | None, backend: Backend, precise: bool, block: bool = False
 ) -> tuple[Transitions, Core | None]:
     """As `transitions_of`, with the core if peeling the rest pays."""
-    csr, make = graph.csr, partial(transitions_of, graph, weight, backend, precise, block)
-    large = graph.directed and csr.nnz >= PEEL_FROM[csr.device == CPU, csr.prepared]
-    if not large or not (csr.device == CPU or csr.prepared or _leaks(csr)):
-        return make(), None
-    steps = make(few=True)
-    core = steps.outgoing.kept((peeled, backend), partial(_find_core, steps))
-    return (steps if core else make()), core
-
-
-@per_pattern
-def _leaks(csr: Csr) -> bool:
-    targets = arrays.cast(csr.indices[:: (csr.nnz >> 12) | 1], "int64")
-    return int((csr.indptr[targets] == csr.indptr[1:][targets]).sum()) >= LEAKING * len(targets)
+    csr, steps = graph.csr, transitions_of(graph, weight, backend, precise, block)
+    if not graph.directed or csr.nnz < PEEL_FROM[csr.device == CPU, csr.prepared]:
+        return steps, None
+    return steps, steps.outgoing.kept((peeled, backend), partial(_find_core, steps))
 
 
 def _find_core(graph: Transitions) -> Core | None:

@@ -27,9 +27,6 @@ FLOAT32_NOISE = 2.05 * 2.0**-24
 # Up to this many entries and nodes, a pass takes less time than telling whether it is wanted.
 SHORT_PASS = 1 << 18
 
-# Elsewhere, this many passes run before the first forecast.
-FIRST_PASSES = 5
-
 # A block narrows by this factor when its certified walks allow. Each width has its own kernels.
 NARROWING = 4
 
@@ -103,8 +100,8 @@ def _iterate(
     # The goal is the residual that certifies tol, or else the best there can be.
     goal = (tol - floor if tol > floor else floor) * (1 - walk.alpha) / max(walk.alpha, 1e-300)
     short = graph.size * columns <= SHORT_PASS
-    progress = _Progress(walk.alpha, goal, seldom=short or columns > 1)
-    passes, wanted = 0, 1 if warm else WINDOW if progress.seldom else FIRST_PASSES
+    progress = _Progress(walk.alpha, goal, spare=short or columns > 1)
+    passes, wanted = 0, 1 if warm else WINDOW
     narrows = columns >= 2 * NARROWING and walk.sink is walk.jump and not short
 
     vectors.mix(np.empty((2, 0, columns)))
@@ -159,8 +156,8 @@ def _probabilities(
 class _Progress:
     """How the slowest walk is doing. This decides when to look and to give up, never the bound."""
 
-    def __init__(self, alpha: float, goal: float, seldom: bool) -> None:
-        self.seldom = seldom  # whether to look seldom, because it costs more than a pass
+    def __init__(self, alpha: float, goal: float, spare: bool) -> None:
+        self._spare = spare  # whether to add a pass, because another forecast would cost more
         self._alpha, self._goal, self._least, self.stalls = alpha, goal, math.inf, 0
         # How much a plain pass shrinks the residual, and how much one with extrapolation does.
         self._rate, self._gain = alpha, 0.1
@@ -174,10 +171,7 @@ class _Progress:
         return done or not math.isfinite(change)
 
     def passes_wanted(self, best: Combination) -> int:
-        """How many more passes are needed before an exact step can meet the goal.
-
-        Where looks are `seldom` this is a fair guess, and elsewhere a cautious one.
-        """
+        """A guess at how many more passes are needed before an exact step meets the goal."""
         if self.stalls:  # Forecasts have failed, so windows are filled.
             return WINDOW
         worst = best.norms.max(0).tolist()
@@ -188,4 +182,4 @@ class _Progress:
         if not (excess := least * self._rate / self._goal) > 1:
             return 0
         passes = math.log(min(excess, 1e300), 1 / max(self._gain, 1e-300))
-        return math.ceil(passes) + 1 if self.seldom else max(int(0.8 * passes), 1)
+        return math.ceil(passes) + self._spare

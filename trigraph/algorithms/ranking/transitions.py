@@ -60,17 +60,13 @@ def transitions_of(
     backend: Backend,
     precise: bool,
     block: bool = False,
-    few: bool = False,
 ) -> Transitions:
-    """With `few`, the sweep is for a pass or two, and so is not worth a transposition."""
     matrix, symmetric = graph.matrix(weight), not graph.directed
     graph.require_nonnegative(matrix, "PageRank")
     if not (out := out_weights(matrix, backend)).in_range:
         matrix, symmetric = _rescale_rows(matrix), False
         out = out_weights(matrix, backend)
-    sweep = backend.scatter(matrix) if few and not (precise or block or matrix.prepared) else None
-    how = {"symmetric": symmetric, "block": block, "precise": precise}
-    sweep = sweep or backend.sweep(matrix, inward=True, **how)
+    sweep = backend.sweep(matrix, inward=True, symmetric=symmetric, block=block, precise=precise)
     facts = graph.directed, precise, block, graph.num_nodes, graph.num_nodes + matrix.nnz
     return Transitions(backend, matrix, sweep, out.sums, out.depth + sweep.depth, *facts)
 
