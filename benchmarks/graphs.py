@@ -65,8 +65,16 @@ def large(device: str, quick: bool) -> Iterator[Named]:
         yield f"{name} x {k}", tg.datasets.lift(snap(name, device), k)
 
 
-def held_out(device: str, quick: bool) -> Iterator[Named]:
-    """Graphs that nothing was tuned on: another seed, other base graphs, and weights."""
+def middling(device: str, quick: bool) -> Iterator[Named]:
+    """2M, 5M and 20M edges, on which power iteration converges quickly and slowly."""
+    for scale, factor, k in [(9, 16, 0)] if quick else [(17, 16, 2), (18, 20, 5), (20, 20, 21)]:
+        yield f"R-MAT {scale}, {factor} a node", tg.datasets.rmat(scale, factor, device=device)
+        if k:
+            yield f"soc-Slashdot0902 x {k}", tg.datasets.lift(snap("soc-Slashdot0902", device), k)
+
+
+def further(device: str, quick: bool) -> Iterator[Named]:
+    """More large graphs: another seed, other base graphs, and weights."""
     if quick:
         yield "R-MAT 11, weighted", with_weights(tg.datasets.rmat(11, seed=1, device=device))
         return
@@ -76,6 +84,19 @@ def held_out(device: str, quick: bool) -> Iterator[Named]:
         yield f"{name} x {k}", tg.datasets.lift(snap(name, device), k, seed=1)
     lifted = tg.datasets.lift(snap("ca-GrQc", device), 200 * times, seed=1)
     yield f"ca-GrQc x {200 * times}, weighted", with_weights(lifted)
+
+
+def held_out(device: str, quick: bool) -> Iterator[Named]:
+    """Large graphs that nothing was tuned on."""
+    if quick:
+        yield "R-MAT 10, seed 2", tg.datasets.rmat(10, 32, seed=2, device=device)
+        return
+    scale, times = (18, 1) if device == "cpu" else (21, 8)
+    yield f"R-MAT {scale}, 32 a node", tg.datasets.rmat(scale, 32, seed=2, device=device)
+    for name, k in ("email-Eu-core", 250 * times), ("facebook_combined", 40 * times):
+        yield f"{name} x {k}", tg.datasets.lift(snap(name, device), k, seed=2)
+    lifted = tg.datasets.lift(snap("CollegeMsg", device), 300 * times, seed=2)
+    yield f"CollegeMsg x {300 * times}, weighted", with_weights(lifted)
 
 
 def with_weights(graph: tg.Graph) -> tg.Graph:

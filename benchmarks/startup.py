@@ -28,11 +28,11 @@ _PEAK = (
 )
 
 
-def first_calls(device: str, call: str, quick: bool) -> Table:
-    scale = 6 if quick else 16
+def first_calls(device: str, call: str, quick: bool, scale: int = 16) -> Table:
+    scale = 6 if quick else scale
     table = Table(
-        "Compilation",
-        f"Seconds for `{call}` on R-MAT {scale} in a new process that has built the graph.",
+        f"Compilation, R-MAT {scale}",
+        f"Seconds for `{call}` in a new process that has built the graph.",
     )
     script = _SCRIPT.format(scale=scale, device=device, call=call)
     with tempfile.TemporaryDirectory() as cache:

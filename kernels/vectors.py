@@ -10,6 +10,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Protocol
 
 import numpy as np
@@ -188,6 +189,9 @@ class FusedVectors(Vectors):
         shape = tuple(like.shape[:1] if like.shape[1] == 1 else like.shape)
         self.x = arrays.empty(shape, dtype, like)
         self.history = arrays.empty((WINDOW, *shape), dtype, like)
-        self.exact_sweep = self.plain_sweep = arrays.zeros(shape, "float64", like)
-        if not walk.precise:
-            self.plain_sweep = arrays.zeros(shape, dtype, like)
+        self.exact_sweep = arrays.zeros(shape, "float64", like)
+
+    @cached_property
+    def plain_sweep(self) -> Array:
+        x = self.x
+        return self.exact_sweep if self.walk.precise else arrays.zeros(tuple(x.shape), x.dtype, x)

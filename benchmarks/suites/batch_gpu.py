@@ -35,6 +35,9 @@ def run(quick: bool) -> Iterator[Table]:
     name = "R-MAT 8" if quick else "soc-Slashdot0902"
     ranks.add({"Graph": name, **_personalized(base, quick)})
     ranks.add({"Graph": f"{name} x 16", **_personalized(tg.datasets.lift(base, 16), quick)})
+    if not quick:
+        lifted = tg.datasets.lift(graphs.snap("ca-GrQc", DEVICE), 100)
+        ranks.add({"Graph": "ca-GrQc x 100", **_personalized(lifted, quick)})
     yield ranks
 
 

@@ -30,7 +30,7 @@ FROM_SCIPY = (
     "the fastest but for BiCGSTAB. Times are medians, but a peer that takes over a second runs "
     "once."
 )
-UNSEEN = "As above, without igraph and NetworKit, which take longest to build their graphs."
+FURTHER = "As above, without igraph and NetworKit, which take longest to build their graphs."
 FROM_NETWORKX = (
     "Milliseconds from a NetworkX graph to a true L1 error of 1e-6, conversion included. NetworkX "
     "gets the loosest `tol` that reaches it."
@@ -41,7 +41,8 @@ def run(quick: bool) -> Iterator[Table]:
     for peer in "igraph", "networkit", "fast_pagerank":
         import_module(peer)  # Loading them is not to be timed.
     large = Table("From a SciPy matrix, 300,000 entries and up", FROM_SCIPY)
-    unseen = Table("From a SciPy matrix, graphs that were not tuned on", UNSEEN)
+    further = Table("From a SciPy matrix, further graphs", FURTHER)
+    unseen = Table("From a SciPy matrix, held-out graphs", "As above. Nothing was tuned on them.")
     small = Table(
         "From a SciPy matrix, smaller graphs",
         "Milliseconds, against SciPy's power iteration as above, the fastest peer on these. "
@@ -55,13 +56,14 @@ def run(quick: bool) -> Iterator[Table]:
             large.add({"Graph": name, **_from_scipy(graph)})
         else:
             small.add({"Graph": name, **_small(graph.to_scipy())})
-    for name, graph in graphs.held_out("cpu", quick):
-        unseen.add({"Graph": name, **_from_scipy(graph, libraries=False)})
+    for table, named in (further, graphs.further), (unseen, graphs.held_out):
+        for name, graph in named("cpu", quick):
+            table.add({"Graph": name, **_from_scipy(graph, libraries=False)})
     for name, graph in graphs.snap_set("cpu", quick):
         source = graph.to_networkx()
         plain.add({"Graph": name, **_from_networkx(source)})
         rich.add({"Graph": name, **_from_networkx(graphs.with_names_and_weights(source))})
-    yield from (large, unseen, small, plain, rich)
+    yield from (large, further, unseen, small, plain, rich)
     yield startup.first_calls("cpu", "tg.pagerank(G)", quick)
     if not quick:
         yield startup.whole_scripts(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 from torch import Tensor
@@ -33,8 +34,8 @@ REPEAT = (
 )
 FIRST = (
     "Milliseconds from a CSR tensor on the device, with kernels compiled. Ours includes validation "
-    "and planning. Both transpose, because a matrix does not say that it is symmetric. "
-    "`prepare` is timed on a graph that has been ranked once."
+    "and planning. The peer transposes. Ours does so unless it ranks the graph in one launch, or "
+    "finds it symmetric. `prepare` is timed on a graph that has been ranked once."
 )
 RATIOS = "First call", "Repeat call", "Prepared"
 
@@ -42,7 +43,9 @@ RATIOS = "First call", "Repeat call", "Prepared"
 def run(quick: bool) -> Iterator[Table]:
     sets = {
         "large graphs": graphs.large(DEVICE, quick),
+        "further graphs": graphs.further(DEVICE, quick),
         "held-out graphs": graphs.held_out(DEVICE, quick),
+        "middling graphs": graphs.middling(DEVICE, quick),
         "SNAP graphs": graphs.snap_set(DEVICE, quick),
     }
     _warm_up(quick)
@@ -65,7 +68,10 @@ def run(quick: bool) -> Iterator[Table]:
     for alike in zip(*details, strict=True):
         yield from alike
     yield _memory(12 if quick else 22)
+    yield _backends(quick)
     yield startup.first_calls(DEVICE, "tg.pagerank(G)", quick)
+    if not quick:
+        yield startup.first_calls(DEVICE, "tg.pagerank(G)", quick, scale=21)
 
 
 def _warm_up(quick: bool) -> None:
@@ -124,6 +130,7 @@ def _measure(graph: tg.Graph) -> tuple[Row, Row, Row, Row]:
         "trigraph": ms["repeat"],
         "Prepared (sweeps)": f"{prepared:.2f} ({ranks.passes})",
         "True error": max(errors),
+        "Repeat against recorded power": Ratio(ms["recorded"] / ms["repeat"]),
         "Prepared against recorded power": Ratio(ms["recorded"] / prepared),
         "Prepared against BiCGSTAB": Ratio(krylov / prepared) if krylov else "",
     }
@@ -179,6 +186,28 @@ class _Peers:
         if krylov is not None:
             calls["bicgstab"] = lambda: solvers.bicgstab(sweep, out, krylov)
         return cls(truth, calls, {"power": steps, "bicgstab": 2 * (krylov or 0) + 1})
+
+
+def _backends(quick: bool) -> Table:
+    table = Table(
+        "Where each backend wins",
+        "Milliseconds for a first call, with kernels loaded. From a SciPy matrix, the GPU's time "
+        "includes the copy to it. The CPU runs its default backend on all threads.",
+    )
+    for scale in (6,) if quick else (5, 7, 10, 13, 15, 16, 17):
+        graph = tg.datasets.rmat(scale, device=DEVICE)
+        tensor, matrix = graph.to_torch(), graph.to_scipy()
+        calls = {
+            "Tensor, Triton": partial(tg.pagerank, tensor, backend="triton"),
+            "Tensor, torch": partial(tg.pagerank, tensor, backend="torch"),
+            "SciPy, GPU": partial(tg.pagerank, matrix, device=DEVICE, backend="triton"),
+            "SciPy, CPU": partial(tg.pagerank, matrix, device="cpu"),
+        }
+        first, *others = (call().to_numpy() for call in calls.values())
+        assert all(abs(each - first).sum() <= 2 * solvers.TOL for each in others)
+        ms = {name: seconds * 1e3 for name, seconds in timing.race(calls).items()}
+        table.add({"Graph": f"R-MAT {scale}", "Entries": matrix.nnz, **ms})
+    return table
 
 
 def _memory(scale: int) -> Table:

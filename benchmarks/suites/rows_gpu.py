@@ -42,8 +42,7 @@ def run(quick: bool) -> Iterator[Table]:
     )
     yield _dense(
         "Small dense rows",
-        "The same, on inputs so small that the time is that of launching from Python. Here "
-        "`row_max` checks its argument and calls torch.",
+        "The same, on inputs so small that the time is that of launching from Python.",
         (_random(max(elements >> shift, 1024), 1024) for shift in (12, 6, 3)),
     )
 

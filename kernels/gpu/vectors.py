@@ -37,12 +37,13 @@ class Geometry(NamedTuple):
 
 
 BLOCK = 256
-FOR_A_VECTOR = Geometry(132 * 3, 2, 8)
-FOR_A_BLOCK = {
-    "_mix": Geometry(132 * 5, 1, 4),
-    "_step": Geometry(132 * 5, 1, 8),
-    "_advance_block": Geometry(132 * 6, 4, 8),
-    "_correlate": Geometry(132, 4, 8),
+
+# For each kernel: with one walk, and with several.
+GEOMETRY = {
+    "_mix": (Geometry(132 * 6, 2, 8), Geometry(132 * 5, 1, 4)),
+    "_step": (Geometry(132 * 4, 2, 8), Geometry(132 * 5, 1, 8)),
+    "_advance": (Geometry(132 * 4, 4, 8),) * 2,
+    "_correlate": (Geometry(132, 4, 8),) * 2,
 }
 _SHARES = 1024  # the most programs
 
@@ -234,7 +235,7 @@ def _step(
     _store_sums(sums_ptr, (norm, dangling_mass, linked, negative, drift, square), K, BLOCK)
 
 
-@kernel
+@aligned_kernel("swept_ptr", "sink_ptr", "history_ptr")
 def _advance(
     swept_ptr: tl.tensor,
     slot: tl.int64,
@@ -252,71 +253,7 @@ def _advance(
     DEPTH: tl.constexpr,
     BLOCK: tl.constexpr,
 ) -> None:
-    """For one walk."""
-    EARLIER: tl.constexpr = _WINDOW - 1
-    zero = tl.zeros((BLOCK,), tl.float64)
-    alpha, sunk = tl.load(given_ptr + _ALPHA), tl.load(previous_ptr + _DANGLING)
-    norm, dangling_mass, drained, square = zero, zero, zero, zero
-    dots = ()  # type: tuple
-    for _ in tl.static_range(EARLIER):
-        dots = dots + (zero,)  # noqa: RUF005
-    first = tl.program_id(0).to(tl.int64) * (DEPTH * BLOCK // K)
-    while first < n:
-        offs, rows, mask = _tile(first, n, K, DEPTH, BLOCK)
-        # All loads come before the division, so that they wait for memory together.
-        swept = tl.load(swept_ptr + offs, mask, 0)
-        out_weight, leak = _nodes(out_weight_ptr, leak_ptr, rows, mask)
-        history = _residual_tiles(history_ptr, offs, mask, slot, n, EARLIER)
-        before = tl.abs(tl.load(history_ptr + (slot - 1) * n + offs, mask, 0))
-        arriving = _weighted(sunk, sink_ptr, sink_used_ptr, sink, offs, rows, mask)
-        divisor = _divisor(out_weight)
-        residual = (swept.to(tl.float64) + arriving) * alpha
-        stored = (residual / divisor).to(history_ptr.dtype.element_ty)
-        tl.store(history_ptr + slot * n + offs, stored, mask)
-        residual = stored.to(tl.float64) * divisor
-        gone = tl.where(tl.abs(stored) < before * _VANISHED, before, 0)
-        norm += tl.sum(tl.abs(residual), 0)
-        dangling_mass += _dangling_mass(residual, leak, leak_ptr)
-        drained += tl.sum(gone.to(tl.float64) * divisor, 0)
-        square += tl.sum(residual * residual, 0)
-        residual *= divisor
-        new = ()  # type: tuple
-        for other in tl.static_range(EARLIER):
-            dot = dots[other]
-            if other < slot:
-                dot += tl.sum(history[other].to(tl.float64) * residual, 0)
-            new = new + (dot,)  # noqa: RUF005
-        dots = new
-        first += tl.num_programs(0) * (DEPTH * BLOCK // K)
-    sums = (norm, dangling_mass, drained, zero, zero)  # type: tuple
-    for other in tl.static_range(EARLIER):
-        sums = sums + (tl.where(other < slot, dots[other], square),)  # noqa: RUF005
-    sums = sums + (square,)  # noqa: RUF005
-    _store_sums(sums_ptr, sums, K, BLOCK)
-
-
-@aligned_kernel("swept_ptr", "sink_ptr", "history_ptr")
-def _advance_block(
-    swept_ptr: tl.tensor,
-    slot: tl.int64,
-    out_weight_ptr: tl.tensor,
-    leak_ptr: tl.tensor,
-    sink_ptr: tl.tensor,
-    sink_used_ptr: tl.tensor,
-    sink: tl.float64,
-    previous_ptr: tl.tensor,
-    history_ptr: tl.tensor,
-    sums_ptr: tl.tensor,
-    given_ptr: tl.tensor,
-    n: tl.int64,
-    K: tl.constexpr,
-    DEPTH: tl.constexpr,
-    BLOCK: tl.constexpr,
-) -> None:
-    """The products and the drained mass are left to `_correlate`, which reads far less.
-
-    The tile is flat, so that a thread loads four values at once.
-    """
+    """The tile is flat, so that a thread loads four values of a block at once."""
     dtype = history_ptr.dtype.element_ty
     place = tl.arange(0, DEPTH * BLOCK)
     alpha = tl.load(given_ptr + _ALPHA).to(dtype)
@@ -407,8 +344,7 @@ class Vectors(FusedVectors):
         self._most = min(size // (BLOCK * self._scale) + 1, _SHARES // batch(_SHARES // 2))
         rows, on_gpu, self._gpu = DOTS + WINDOW, self.result.is_cuda, self.result.get_device()
         page, given, products = rows * self._k, 2 + 2 * WINDOW * self._k, (PAIRS + 1) * self._k
-        most = page if self._k == 1 else products
-        sizes = [most * self._most, page, page, products, given]
+        sizes = [products * self._most, page, page, products, given]
         scratch = self.result.new_empty(sum(sizes)).split_with_sizes(sizes)
         self._partials, self._sums, self._mixed, self._products, self._given = scratch
         sizes = [PRODUCTS_PAGE * page + products, given]
@@ -423,13 +359,13 @@ class Vectors(FusedVectors):
             _mix, self.result, self.history, self._given, *self._nodes, self.x, self._partials
         )
         tile = {"SUMS": batch(64), "SHARES": _SHARES}
-        programs = -(-most // tile["SUMS"])
+        programs = -(-products // tile["SUMS"])
         self._add_shares = Bound(_add_shares, programs, self._partials, self._host, **tile)
         self._stream = torch.cuda.current_stream(self._gpu) if on_gpu else None
         self._events = [torch.cuda.Event() for _ in range(3 * on_gpu)]
 
     def _bind(self, function: Any, *args: object) -> Bound:
-        shape = FOR_A_VECTOR if self._k == 1 else FOR_A_BLOCK[function.__name__]
+        shape = GEOMETRY[function.__name__][self._k > 1]
         lanes = BLOCK * self._scale
         programs = min(shape.programs, self._most, self._n * self._k // (shape.depth * lanes) + 1)
         tile = {"DEPTH": shape.depth, "BLOCK": lanes, "num_warps": shape.warps}
@@ -447,8 +383,7 @@ class Vectors(FusedVectors):
 
     @cached_property
     def _advance(self) -> Bound:
-        function = _advance if self._k == 1 else _advance_block
-        return self._bind(function, *self._nodes, *self._sink, self._sums, *self._outputs)
+        return self._bind(_advance, *self._nodes, *self._sink, self._sums, *self._outputs)
 
     @cached_property
     def _correlate(self) -> Bound:
@@ -483,13 +418,14 @@ class Vectors(FusedVectors):
                     self.wait()
                     if is_near(self._largest_norm(slot), norm, self.walk.alpha, goal):
                         break
-        if self._k > 1 and self.count > 1:
+        if self.count > 1:
             self._fill_in_products()
         else:
             self.wait()
         return self.count - first
 
     def _fill_in_products(self) -> None:
+        """Once for all passes, which reads far less than adding them up in each."""
         self._correlate(self._gpu, self.count)
         self._add_up(self._correlate, self._products, PAIRS + 1, PRODUCTS_PAGE)
         self._mark(2)
@@ -516,7 +452,7 @@ class Vectors(FusedVectors):
         else:
             swept = self._swept if self._k == 1 else self.walk.sweep(self.x, self.exact_sweep)
             self._step(self._gpu, swept)
-        rows = DANGLING + 1 if slot and self._k > 1 else DOTS + 1 + slot
+        rows = 1 + (DANGLING if slot else DOTS)
         self._add_up(self._advance if slot else self._step, self._sums, rows, slot)
         self._mark(slot % 2)
 

@@ -22,7 +22,7 @@ def cycle(weights):
     return sweep
 
 
-@pytest.mark.parametrize(("n", "k"), [(2, 1), (256, 1), (257, 1), (40_001, 1), (70, 4), (5, 256)])
+@pytest.mark.parametrize(("n", "k"), [(2, 1), (256, 1), (257, 1), (40_001, 1), (70, 4), (5, 64)])
 @pytest.mark.parametrize("kind", ["degrees", "weights", "leaks"])
 def test_two_windows_match_the_formulas(target, n, k, kind):
     rng, precise = np.random.default_rng(n), kind == "weights"

@@ -27,6 +27,9 @@ FLOAT32_NOISE = 2.05 * 2.0**-24
 # Up to this many entries and nodes, a pass takes less time than telling whether it is wanted.
 SHORT_PASS = 1 << 18
 
+# From this many, it takes so much longer that the first forecast is made before the window is full.
+LONG_PASS = 1 << 27
+
 # A block narrows by this factor when its certified walks allow. Each width has its own kernels.
 NARROWING = 4
 
@@ -101,7 +104,7 @@ def _iterate(
     goal = (tol - floor if tol > floor else floor) * (1 - walk.alpha) / max(walk.alpha, 1e-300)
     short = graph.size * columns <= SHORT_PASS
     progress = _Progress(walk.alpha, goal, spare=short or columns > 1)
-    passes, wanted = 0, 1 if warm else WINDOW
+    passes, wanted = 0, 1 if warm else WINDOW - 2 * (columns == 1 and graph.size >= LONG_PASS)
     narrows = columns >= 2 * NARROWING and walk.sink is walk.jump and not short
 
     vectors.mix(np.empty((2, 0, columns)))
@@ -182,4 +185,4 @@ class _Progress:
         if not (excess := least * self._rate / self._goal) > 1:
             return 0
         passes = math.log(min(excess, 1e300), 1 / max(self._gain, 1e-300))
-        return math.ceil(passes) + self._spare
+        return math.ceil(passes) + 1 if self._spare else max(round(passes), 1)
