@@ -29,6 +29,9 @@ SIZES = {
     "least entries for a survey": "kernels.gpu.survey.SMALLEST",
     "row piece": "kernels.csr.PIECE",
     "segment stretch": "kernels.gpu.segments.STRETCH",
+    "edges sorted on a GPU": "convert.edges.MOST_SORTED_ON_A_GPU",
+    "least entries for a GPU": "engine.GPU_FROM",
+    "short pass": "algorithms.ranking.solver.SHORT_PASS",
     "sorted entries": "kernels.segments.SORTED_AT_ONCE",
     "largest k on numba": "kernels.cpu.segments.LARGEST_K",
     "largest k on triton": "kernels.gpu.hubs.LARGEST_K",
@@ -81,6 +84,35 @@ def without_one_launch():
     if find_spec("triton") is None:
         return nullcontext()
     return _patch("kernels.gpu.one_launch.LARGEST", {False: 0, True: 0})
+
+
+@contextmanager
+def pretended_gpu(capability=(9, 0), failure=None):
+    """torch reports a GPU, on which any work raises `failure`. Triton is not tried."""
+    answers = {"is_available": True, "current_device": 0, "device_count": 1}
+    answers["get_device_capability"] = capability
+    kept = "engine._is_usable", "kernels.readiness.is_too_old", "kernels.readiness.torch_fault"
+    real = torch.ones
+
+    def ones(*size, device=None, **options):
+        if failure and str(device).startswith("cuda"):
+            raise failure
+        return real(*size, **options)
+
+    def forget():
+        for name in kept:
+            _find(name).cache_clear()
+
+    forget()
+    try:
+        with (
+            mock.patch.multiple(torch.cuda, **{k: lambda *_, v=v: v for k, v in answers.items()}),
+            mock.patch.object(torch, "ones", ones),
+            _patch("kernels.readiness.build_fault", lambda: None),
+        ):
+            yield
+    finally:
+        forget()
 
 
 def transpositions():

@@ -8,7 +8,7 @@ import pytest
 import torch
 
 import trigraph as tg
-from tests.conftest import HAS_GPU
+from tests.conftest import HAS_GPU, by_passes
 from tests.watching import allocations
 
 DENSE = np.array([[0, 2, 0], [1, 0, 3], [0, 0, 0.0]])
@@ -64,6 +64,7 @@ def test_nodes_are_a_sequence(labels):
         nodes[3]
 
 
+@by_passes
 def test_a_second_call_prepares_nothing(target):
     def cost(graph, **options):
         return allocations(lambda: tg.pagerank(graph, tol=0.01, **options, **target.kw))

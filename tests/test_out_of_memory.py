@@ -18,6 +18,7 @@ import torch
 import trigraph as tg
 from tests.conftest import HAS_GPU
 from tests.entry_points import entry_point
+from tests.internals import pretended_gpu
 from tests.processes import python
 from tests.watching import ALLOCATORS, DRIVER_FULL, FULL_GPU, before_each, out_of_memory
 
@@ -109,11 +110,10 @@ def piped(path, data):
 def test_a_saved_graph_that_does_not_fit_stays_on_the_cpu(tmp_path):
     expected = tg.datasets.grid(520, device="cpu")  # It is large enough to go to a GPU.
     expected.save(saved := tmp_path / "saved")
-    gpu = {"is_available": lambda: True, "current_device": lambda: 0, "device_count": lambda: 1}
     with piped(tmp_path / "pipe", saved.read_bytes()) as pipe:
         for path in saved, pipe:
             with (
-                mock.patch.multiple(torch.cuda, **gpu),
+                pretended_gpu(),
                 mock.patch.object(torch.Tensor, "to", side_effect=RuntimeError(DRIVER_FULL)),
                 falls_back(),
             ):

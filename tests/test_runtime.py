@@ -35,7 +35,8 @@ def test_another_size_and_another_process_compile_nothing(device, tmp_path):
             return {{(f, f.stat().st_mtime_ns) for f in files if f.suffix in (".nbc", ".cubin")}}
         options = dict(device={device!r}, backend="numba" if {device!r} == "cpu" else "triton")
         before = cached()
-        tg.pagerank(tg.datasets.rmat(8), **options)
+        for scale in 8, 15:  # Only the second is large enough to be peeled.
+            tg.pagerank(tg.datasets.rmat(scale), **options)
         first = cached()
         for graph in tg.datasets.rmat(16), tg.datasets.grid(17), tg.datasets.rmat(0):
             tg.pagerank(graph, **options)

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Callable, Hashable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
+from weakref import WeakSet
 
 from trigraph.adjacency import Adjacency
 from trigraph.checks import check_flag
@@ -78,6 +79,8 @@ class Graph:
         self._ready = None
         if "torch" in sys.modules:
             pattern_tensors(self)
+        else:
+            BUILT_BEFORE_TORCH.add(self)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return wrap, (self._adjacency, self._pinned)
@@ -246,6 +249,9 @@ def wrap(adjacency: Adjacency, pinned: bool = False) -> Graph:
 def build(engine: Engine, make: Callable[[Engine], Adjacency]) -> Graph:
     """The `Graph` that `make` gives. It remembers whether its device was asked for."""
     return wrap(engine.run(make), engine.pinned)
+
+
+BUILT_BEFORE_TORCH = WeakSet[Graph]()
 
 
 def pattern_tensors(graph: Graph) -> None:

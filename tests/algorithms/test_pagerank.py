@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 
 import trigraph as tg
 from tests.algorithms.oracles import assert_certified, converged, solved
+from tests.internals import without_one_launch
 from tests.kernels.variants import compiled_for_gpus
 
 TRIANGLE = [(0, 1), (1, 2), (2, 0), (2, 1)]
@@ -118,7 +119,7 @@ def test_same_bits_and_no_kept_result(target):
 
 
 def test_compiles_and_fits(triton_target):
-    with compiled_for_gpus("gpu.spmv", "gpu.vectors"):
+    with without_one_launch(), compiled_for_gpus("gpu.spmv", "gpu.vectors"):
         tg.pagerank(digraph([(0, 1, 2), (1, 0, 1), (1, 2, 3)]), tol=0.1, **triton_target.kw)
         tg.pagerank(digraph(TRIANGLE), personalization={0: 1}, tol=1e-7, **triton_target.kw)
 

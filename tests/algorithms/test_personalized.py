@@ -17,6 +17,7 @@ import trigraph as tg
 from benchmarks.timing import peak_gpu_bytes
 from tests.algorithms.oracles import assert_certified, converged
 from tests.data import snap_networkx
+from tests.internals import resized
 from tests.kernels.variants import compiled_for_gpus
 from tests.watching import tracing
 
@@ -70,6 +71,17 @@ def test_top_and_exclude(device, exclude, top):
     table = results.to_pandas()
     assert list(table) == ["query", "seed", "rank", "node", "score"]
     assert table.to_numpy().tolist() == lines
+
+
+def test_walks_that_finish_early_leave_the_block(device):
+    """Fourteen seeds dangle, and are certified at once. The other two go round a cycle."""
+    graph = nx.cycle_graph(30, nx.DiGraph)
+    graph.add_nodes_from(seeds := list(range(30, 44)))
+    seeds[3:3], seeds[9:9] = [7], [20]
+    with resized("short pass", 0):
+        rankings = tg.personalized_pagerank(graph, seeds, device=device)
+    for seed, ranks in zip(seeds, rankings, strict=True):
+        assert_certified(ranks, converged(graph, personalization={seed: 1}), 1e-6)
 
 
 def test_is_a_sequence():

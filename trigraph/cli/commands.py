@@ -91,13 +91,14 @@ def pagerank(loaded: Loaded, options: Namespace) -> Report:
 
 def ranking_report(loaded: Loaded, scores: Scores, seconds: float, top: int | None) -> Report:
     graph = loaded.graph
+    device = graph._adjacency.device if isinstance(graph, Graph) else graph.device
     return Report(
         "scores",
         _best(graph, scores, "score", top),
         {"error_bound": scores.error_bound, "passes": scores.passes},
         summary=f"{_size(graph)}, loaded in {loaded.seconds:.2f} s\n"
         f"error bound {scores.error_bound:.2g} after {scores.passes} passes, in {seconds:.3f} s "
-        f"({scores.backend} on {graph._adjacency.device})",
+        f"({scores.backend} on {device})",
     )
 
 

@@ -10,7 +10,7 @@ from torch import Tensor
 from trigraph.adjacency import Adjacency
 from trigraph.algorithms.attention import operators
 from trigraph.algorithms.attention.plan import pattern_of
-from trigraph.graph import Graph, engine_for, pattern_tensors, unwrap, wrap
+from trigraph.graph import BUILT_BEFORE_TORCH, Graph, engine_for, pattern_tensors, unwrap, wrap
 from trigraph.kernels.attention import checks as attention_checks
 from trigraph.kernels.attention.backend import refuse_host_backends
 from trigraph.kernels.attention.core import attend
@@ -81,7 +81,7 @@ def attention(
         )
     key = attention_checks.seed_on(queries.device, seed, p)
     if compiling:
-        _make_pattern_tensors(G)
+        _make_pattern_tensors()
         arrays = queries, keys, values, *G._pattern, key
         out, _ = operators.attend(*arrays, scale, p, graph.directed, backend, threshold)
     else:
@@ -101,6 +101,8 @@ def _as_graph(G: Any, device: torch.device) -> Graph:
 
 
 @torch.compiler.assume_constant_result
-def _make_pattern_tensors(G: Graph) -> None:
-    """For a graph that was built before torch was imported. This runs during the trace."""
-    pattern_tensors(G)
+def _make_pattern_tensors() -> None:
+    """This runs during the trace. Given a graph, it would tie the trace to that one."""
+    for graph in list(BUILT_BEFORE_TORCH):
+        pattern_tensors(graph)
+    BUILT_BEFORE_TORCH.clear()
