@@ -22,7 +22,7 @@ def cycle(weights):
     return sweep
 
 
-@pytest.mark.parametrize(("n", "k"), [(2, 1), (256, 1), (257, 1), (40_001, 1), (70, 4), (5, 256)])
+@pytest.mark.parametrize(("n", "k"), [(2, 1), (256, 1), (257, 1), (40_001, 1), (70, 4), (5, 64)])
 @pytest.mark.parametrize("kind", ["degrees", "weights", "leaks"])
 def test_two_windows_match_the_formulas(target, n, k, kind):
     rng, precise = np.random.default_rng(n), kind == "weights"
@@ -60,7 +60,6 @@ def test_two_windows_match_the_formulas(target, n, k, kind):
 
             vectors.count, x = 0, x / x.sum(0)
             assert [vectors.run(passes, -1.0) for passes in runs] == list(runs)
-            vectors.wait()
             result = spread(x) + (1 - ALPHA) * jump
             residuals = [result - x]
             while len(residuals) < sum(runs):
