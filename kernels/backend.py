@@ -6,7 +6,7 @@ Its methods take and give NumPy arrays, or tensors if it `takes_tensors`, and tr
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import ClassVar
@@ -112,6 +112,22 @@ class Backend(ABC):
 
     def whole_solver(self, csr: Csr) -> WholeSolver | None:
         """A faster way to one PageRank of a square matrix, which need not have been checked."""
+        return None
+
+    def merge_entries(self, keys: Array, weights: Array, how: str) -> tuple[Array, Array] | None:
+        """The distinct int64 keys in order, and the "sum", "max" or "min" of each one's weights.
+
+        No key is negative. If any repeats, the weights become float64. Like the next two, this
+        gives None if the backend has no faster way than its array library.
+        """
+        return None
+
+    def factorize(self, columns: Sequence[Array]) -> tuple[Array, Array] | None:
+        """The distinct integers of these columns, and the int32 position of each id among them."""
+        return None
+
+    def factorize_text(self, chunks: Sequence[tuple[Array, Array]]) -> tuple[Array, ...] | None:
+        """The same for strings, which come and go as int64 offsets and the bytes behind them."""
         return None
 
     def push_locally(self, csr: Csr, walks: LocalWalks) -> Iterator[LocalRanks]:

@@ -15,10 +15,12 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 BLOCK = re.compile(r"^```python\n(.*?)^```", re.DOTALL | re.MULTILINE)
 
 PRINTED = {
+    "explain_payments.py": "farm ranks highest, with 0.296:\n  70% from mill",
     "karate_attention.py": "loss",
     "prune_similarities.py": "Its row sums to 1.0",
     "rank_a_file.py": "'install'",
     "recommend.py": "Napoleon should meet Valjean",
+    "recommend_items.py": "5,000 suggestions for 500 users, 0 of them seen before",
 }
 
 

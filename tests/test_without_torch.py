@@ -25,6 +25,8 @@ SCRIPT = """
         nx.MultiDiGraph([(0, 1), (0, 1), (1, 2), (2, 0)]), tg.datasets.load("les-miserables"),
         tg.Graph.from_edges(table.source, table.target, table.weight).prepare(), tg.load("g.tg"),
         *map(tg.read, ["g.csv", "g.parquet", "g.xml"]), tg.datasets.grid(5),
+        tg.Graph.from_table(table, bipartite=True), tg.Graph.from_bipartite(np.ones((2, 3))),
+        tg.Graph.from_edge_index([[0, 1], [1, 0]]), tg.Graph(np.ones((2, 2)), nodes=["a", "b"]),
         tg.datasets.lift(small, 2), tg.Graph.from_edges(*[pd.Categorical(["a", "b"])] * 2),
     ]
     for G in [*graphs, large.to_scipy()]:
@@ -34,6 +36,8 @@ SCRIPT = """
             built.T, built @ np.ones(built.num_nodes), built.to_scipy(), tg.explain(G),
             tg.pagerank(G, personalization={seed: 1}).to_pandas(), tg.degree(G), tg.degree_stats(G),
             tg.row_normalize(G), tg.topk_neighbors(G, 2, mass=0.5).to_graph(),
+            built.subgraph([seed]).with_self_loops().to_pandas(), built.neighbors(seed, "both"),
+            tg.local_pagerank(G, [seed], among=built.nodes).to_graph(), tg.rank_inflow(G, seed),
         ]
         if built.num_nodes < 100:
             results += [

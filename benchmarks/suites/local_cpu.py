@@ -34,12 +34,12 @@ def _every_node(name: str, graph: tg.Graph, with_peer: bool) -> Table:
         "Every node",
         f"Seconds at `epsilon={EPSILON}` and the same threads. trigraph also sorts out each seed's "
         f"top {TOP}. PyG's `get_ppr` pushes to the same threshold, selects nothing, and is timed "
-        "once, after compiling. *Settled* is the mean sum of a seed's scores, before any is dropped.",
+        "once, after compiling. *Settled* is the mean sum of all of a seed's scores.",
     )
     ours = partial(tg.local_pagerank, graph, alpha=ALPHA, epsilon=EPSILON, top=TOP)
     first, rankings = timing.once(ours)
     seconds = timing.race({"ours": ours})["ours"]
-    settled = 1 - float(np.mean([scores.error_bound for scores in rankings]))
+    settled = 1 - _mean_bound(rankings)
     row = {"Graph": name, "trigraph": seconds, "First call": first, "Settled": settled}
     if with_peer:
         import numba
@@ -83,7 +83,9 @@ def _lifts(name: str, graph: tg.Graph, count: int) -> Table:
                 "Nodes": lifted.num_nodes,
                 "Milliseconds": seconds[title] * 1e3,
                 "Time over the first's": seconds[title] / next(iter(seconds.values())),
-                "Nodes reached": float(np.mean([*map(len, tg.local_pagerank(lifted, seeds[:200], top=None))])),
+                "Nodes reached": float(
+                    np.mean([*map(len, tg.local_pagerank(lifted, seeds[:200], top=None))])
+                ),
                 "Answer, MB": held / 1e6,
                 "Peak, MB": peak / 1e6,
             }
@@ -101,7 +103,7 @@ def _recall(named: list[graphs.Named]) -> Table:
     )
     for name, graph in named:
         linked = np.flatnonzero(np.diff(graph.to_scipy().indptr))
-        seeds = graph.nodes[np.random.default_rng(0).choice(linked, min(128, len(linked)), False)]
+        seeds = [graph.nodes[row] for row in np.random.default_rng(0).permutation(linked)[:128]]
         truth = tg.personalized_pagerank(graph, seeds, tol=1e-10)
         new = tg.personalized_pagerank(graph, seeds, tol=1e-10, exclude="neighbors")
         exact = partial(tg.personalized_pagerank, graph, seeds, top=TOP)
@@ -116,12 +118,16 @@ def _recall(named: list[graphs.Named]) -> Table:
                     "`epsilon`": f"1e{round(np.log10(epsilon))}",
                     f"Top {TOP}": _found(rankings, truth, TOP),
                     "New top 10": _found(local(top=10, exclude="neighbors"), new, 10),
-                    "`error_bound`": float(np.mean([each.error_bound for each in rankings])),
+                    "`error_bound`": _mean_bound(rankings),
                     "Local, ms a seed": timing.race({"": local}, 3)[""] * 1e3 / len(seeds),
                     "Exact, ms a seed": slow * 1e3 / len(seeds),
                 }
             )
     return table
+
+
+def _mean_bound(rankings: Any) -> float:
+    return sum(scores.error_bound for scores in rankings) / len(rankings)
 
 
 def _found(rankings: Any, truth: Any, k: int) -> float:

@@ -49,7 +49,9 @@ def _frame(count: int, ids: str) -> Any:
     picked = rng.integers(graph.num_edges, size=count)
     names = np.arange(graph.num_nodes)
     names = rng.choice(2**48, len(names), replace=False) if "gaps" in ids else names
-    column = "user" + pd.Series(names).astype("string[pyarrow]") if ids == "text" else pd.Series(names)
+    column = (
+        "user" + pd.Series(names).astype("string[pyarrow]") if ids == "text" else pd.Series(names)
+    )
     payer, payee = (column.array.take(ends[picked]) for ends in graph.to_scipy().tocoo().coords)
     return pd.DataFrame({"payer": payer, "payee": payee, "amount": rng.uniform(1, 99, count)})
 
@@ -71,8 +73,8 @@ def _from_table(frame: Any, tenth: Any, weight: str | None) -> dict[str, object]
     assert graph.num_edges == expected.nnz
     assert np.allclose(graph @ x[order], (expected @ x)[order], rtol=1e-12, atol=0)
     del graph, expected
-    calls = {"peer": partial(_factorized, frame, weight), "ours": partial(ours, frame)}
-    seconds = timing.race(calls | {"tenth": partial(ours, tenth)}, 3)
+    calls: dict[str, Any] = {"peer": partial(_factorized, frame, weight)}
+    seconds = timing.race(calls | {"ours": partial(ours, frame), "tenth": partial(ours, tenth)}, 3)
     return {
         "Weights": "yes" if weight else "no",
         "pandas and SciPy": seconds["peer"] * 1e3,

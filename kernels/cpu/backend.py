@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 
 import numpy as np
 
+from trigraph.kernels.arrays import Array
 from trigraph.kernels.backend import Backend
 from trigraph.kernels.cpu import (
     block_vectors,
+    entries,
+    factorize,
     induced,
     local,
     segments,
@@ -55,6 +58,15 @@ class NumbaBackend(Backend):
         if isinstance(walk.sweep, small.Product):
             return nullcontext(small.Vectors(walk, start))
         return nullcontext((vectors if walk.columns == 1 else block_vectors).Vectors(walk, start))
+
+    def merge_entries(self, keys: Array, weights: Array, how: str) -> tuple[Array, Array]:
+        return entries.merge_entries(keys, weights, how)
+
+    def factorize(self, columns: Sequence[Array]) -> tuple[Array, Array]:
+        return factorize.factorize(columns)
+
+    def factorize_text(self, chunks: Sequence[tuple[Array, Array]]) -> tuple[Array, ...] | None:
+        return factorize.factorize_text(chunks)
 
     def push_locally(self, csr: Csr, walks: LocalWalks) -> Iterator[LocalRanks]:
         return local.push_locally(csr, walks)

@@ -9,6 +9,7 @@ from __future__ import annotations
 import numpy as np
 
 from trigraph.adjacency import Adjacency, check_node_count, name_edge
+from trigraph.convert import compiled
 from trigraph.convert.weights import NameEdge, checked
 from trigraph.errors import brief
 from trigraph.kernels import arrays
@@ -139,6 +140,8 @@ def _sort(keys: Array, weights: Array | None) -> tuple[Array, Array | None]:
 
 def _merge(keys: Array, weights: Array | None, how: str) -> tuple[Array, Array | None]:
     """Sort, and make one entry of each run of equal keys."""
+    if merged := compiled.merged(keys, weights, how):
+        return merged
     keys, weights = _sort(keys, weights)
     xp, firsts = arrays.library(keys), arrays.firsts(keys)
     if bool(firsts.all()):

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from trigraph.adjacency import check_node_count
+from trigraph.convert import compiled
 from trigraph.convert.weights import holds_tensors
 from trigraph.kernels import arrays
 from trigraph.kernels.arrays import Array
@@ -203,6 +204,8 @@ def _relabel_integers(columns: list[Array], overwrite: bool) -> tuple[Labels, li
     xp, ends = arrays.library(columns[0]), [end for c in columns for end in arrays.extremes(c)]
     low, high = min(ends), max(ends)
     if high - low >= _TABLE_SLOTS * sum(map(len, columns)) + 1024:
+        if found := compiled.integer_rows(columns):
+            return IntLabels(found[0]), found[1]
         ids = arrays.distinct(
             xp.concat([arrays.distinct(arrays.cast(c, "int64")) for c in columns])
         )
@@ -294,6 +297,8 @@ def _relabel_text(columns: list[Any]) -> tuple[Labels, list[Array]]:
     import pyarrow as pa
     import pyarrow.compute as pc
 
+    if found := compiled.text_rows(columns):
+        return ObjectLabels(found[0]), found[1]
     chunks = chain.from_iterable(getattr(column, "chunks", [column]) for column in columns)
     encoded = pa.chunked_array(chunks).dictionary_encode()
     names = encoded.chunks[-1].dictionary

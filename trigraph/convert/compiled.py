@@ -1,0 +1,74 @@
+"""The slowest steps of building a large graph on the host, by compiled kernels.
+
+Each function gives None where it does not apply, and the caller then uses NumPy or Arrow.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from trigraph.adjacency import check_node_count
+from trigraph.kernels import arrays
+from trigraph.kernels.arrays import CPU, Array
+from trigraph.kernels.backend import Backend
+from trigraph.kernels.choice import choose_backend
+from trigraph.kernels.threads import in_pieces
+
+# From this many elements on, a kernel saves about as much time as numba takes to load.
+SMALLEST = 1 << 21
+
+
+def _backend() -> Backend:
+    return choose_backend(None, CPU, math.inf)
+
+
+def merged(keys: Array, weights: Array | None, how: str) -> tuple[Array, Array] | None:
+    """See `Backend.merge_entries`."""
+    if weights is None or not isinstance(keys, np.ndarray) or len(keys) < SMALLEST:
+        return None
+    is_sorted = bool((keys[1:] > keys[:-1]).all())
+    return None if is_sorted else _backend().merge_entries(keys, weights, how)
+
+
+def integer_rows(columns: list[Array]) -> tuple[np.ndarray, list[np.ndarray]] | None:
+    """The ids that occur, in ascending order, and the rows of each column."""
+    if not isinstance(columns[0], np.ndarray) or sum(map(len, columns)) < SMALLEST:
+        return None
+    if (found := _backend().factorize(columns)) is None:
+        return None
+    ids, codes = found
+    order = ids.argsort()
+    return ids[order], _as_rows(codes, order, columns)
+
+
+def text_rows(columns: list[Any]) -> tuple[list[str], list[np.ndarray]] | None:
+    """The same for Arrow's strings."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    if sum(map(len, columns)) < SMALLEST:
+        return None
+    chunks = []
+    for chunk in (each for column in columns for each in getattr(column, "chunks", [column])):
+        if len(chunk):
+            _, offsets, data = (chunk := chunk.cast(pa.large_string())).buffers()
+            starts = np.frombuffer(offsets, np.int64, len(chunk) + 1, 8 * chunk.offset)
+            chunks.append((arrays.shared(starts), np.frombuffer(data or b"", np.uint8)))
+    if (found := _backend().factorize_text(chunks)) is None:
+        return None
+    ends, text, codes = found
+    names = pa.LargeStringArray.from_buffers(len(ends) - 1, *map(pa.py_buffer, (ends, text)))
+    order = pc.sort_indices(names)
+    return names.take(order).to_pylist(), _as_rows(codes, order.to_tensor().to_numpy(), columns)
+
+
+def _as_rows(codes: np.ndarray, order: np.ndarray, columns: list[Any]) -> list[np.ndarray]:
+    """Renumber the codes in place, so that `order` becomes 0, 1, 2, ..., and cut them apart."""
+    check_node_count(len(order))
+    rank = np.empty(len(order), np.int32)
+    rank[order] = np.arange(len(order), dtype=np.int32)
+    in_pieces(lambda at: np.copyto(codes[at], arrays.take(rank, codes[at])), len(codes))
+    return np.split(codes, np.cumsum([len(column) for column in columns])[:-1])
