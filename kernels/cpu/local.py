@@ -99,7 +99,7 @@ def _push(
     alpha: float,
     epsilon: float,
     count: Any,
-    cells: _Cells,
+    cells: tuple[np.ndarray, ...],
 ) -> tuple[Any, Any]:
     """Push from the cells below `count` until all are below their limits.
 
@@ -143,16 +143,16 @@ def _push(
                 lost = True
                 continue
             share = alpha * mass / total
-            # Whether a node is new, or passes its limit, is too hard to predict to branch on.
             for entry in range(start, end):
                 node = indices[entry]
                 place = _place(table, nodes, node)
-                is_new = table[place] == 0
-                target = count if is_new else uint64(table[place])
-                count += uint64(is_new)
-                table[place], places[target], nodes[target] = target, place, node
+                if table[place] == 0:
+                    table[place], places[count], nodes[count] = count, place, node
+                    count += one
+                target = table[place]
                 before = residual[target]
                 after = before + (share if values is None else values[entry] * scale * share)
+                # It joins the queue as it passes its limit, which a branch would mispredict.
                 residual[target], queue[tail & ring] = after, target
                 tail += uint64((before < limit[target]) & (after >= limit[target]))
 
@@ -203,29 +203,30 @@ def _rank(
     indptr: np.ndarray,
     indices: np.ndarray,
     values: Any,
-    walks: LocalWalks,
-    cells: _Cells,
+    walks: tuple[Any, ...],
+    cells: tuple[np.ndarray, ...],
     lengths: np.ndarray,
     bounds: np.ndarray,
 ) -> tuple[int, int]:
     """Rank walks in turn while there is room. Returns how many, and the pairs that they have."""
     table, places, nodes, residual, pushed, limit, _, _, best_rows, best_scores = cells
-    alpha, used = walks.alpha, 0
+    offsets, seeds, shares, alpha, epsilon, top, allowed, without_seeds, without_neighbors = walks
+    used = 0
     for walk in range(len(lengths)):
-        first, last = walks.offsets[walk], walks.offsets[walk + 1]
+        first, last = offsets[walk], offsets[walk + 1]
         if last - first + 1 >= len(nodes):
             return walk, used
         for cell in range(1, last - first + 1):
             nodes[cell], residual[cell] = (
-                walks.rows[first + cell - 1],
-                walks.shares[first + cell - 1],
+                seeds[first + cell - 1],
+                shares[first + cell - 1],
             )
             places[cell] = _place(table, nodes, nodes[cell])
             table[places[cell]] = cell
         count, roundings = _push(
-            indptr, indices, values, alpha, walks.epsilon, uint64(last - first + 1), cells
+            indptr, indices, values, alpha, epsilon, uint64(last - first + 1), cells
         )
-        fits = roundings >= 0 and used + min(walks.top, count) <= len(best_rows)
+        fits = roundings >= 0 and used + min(top, count) <= len(best_rows)
         if fits:
             # Both a cell and the total that it was divided by have been rounded.
             factor, settled = (1 - alpha) * (1 - (2 * roundings + 16) * _ROUNDOFF), 0.0
@@ -235,13 +236,13 @@ def _rank(
             bounds[walk] = 1 - settled + count * _ROUNDOFF
             if count == 2 and roundings:  # The walk cannot leave its one seed.
                 residual[1], bounds[walk] = 1, 0
-            if walks.without_seeds:
+            if without_seeds:
                 residual[: last - first + 1] = 0
-            for seed in walks.rows[first : last if walks.without_neighbors else first]:
+            for seed in seeds[first : last if without_neighbors else first]:
                 for entry in range(indptr[seed], indptr[seed + 1]):
                     residual[table[_place(table, nodes, indices[entry])]] = 0
-            out = best_rows[used : used + walks.top], best_scores[used : used + walks.top]
-            lengths[walk] = _select(nodes[:count], residual[:count], walks.allowed, *out)
+            out = best_rows[used : used + top], best_scores[used : used + top]
+            lengths[walk] = _select(nodes[:count], residual[:count], allowed, *out)
             used += lengths[walk]
         for cell in range(count):
             table[places[cell]] = 0
@@ -272,7 +273,8 @@ def push_locally(csr: Csr, walks: LocalWalks) -> Iterator[LocalRanks]:
         while first < last:
             some = walks._replace(offsets=walks.offsets[first : last + 1])
             lengths, bounds = np.empty(last - first, np.int64), np.empty(last - first)
-            ranked, used = _rank(*graph, some, cells, lengths, bounds)
+            # numba's cache would hold on to the name of a tuple's class.
+            ranked, used = _rank(*graph, tuple(some), tuple(cells), lengths, bounds)
             if ranked:
                 best = cells.best_rows[:used].astype(np.int32), cells.best_scores[:used].copy()
                 done[first] = LocalRanks(lengths[:ranked], bounds[:ranked], *best)
