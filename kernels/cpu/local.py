@@ -217,10 +217,7 @@ def _rank(
         if last - first + 1 >= len(nodes):
             return walk, used
         for cell in range(1, last - first + 1):
-            nodes[cell], residual[cell] = (
-                seeds[first + cell - 1],
-                shares[first + cell - 1],
-            )
+            nodes[cell], residual[cell] = seeds[first + cell - 1], shares[first + cell - 1]
             places[cell] = _place(table, nodes, nodes[cell])
             table[places[cell]] = cell
         count, roundings = _push(
