@@ -196,6 +196,7 @@ def test_the_empty_graph():
         ({"among": [99]}, "among holds 99"),
         ({"exclude": np.ones(3, bool)}, "exclude is a mask of the shape"),
         ({"exclude": "ann"}, "pass it in a list"),
+        ({"exclude": True}, "True is not a node"),
         ({"epsilon": 0}, "epsilon must be positive"),
         ({"epsilon": np.nan}, "epsilon must be finite"),
         ({"alpha": 1}, "alpha must be"),

@@ -109,6 +109,7 @@ def test_errors():
             R, rows=[1]
         ),
         "columns has the label 1 more": lambda: tg.Graph.from_bipartite(R, columns=[1, 1, 2, 3]),
+        r"seeds\[0\] is 1, which is not a node; the nodes": lambda: tg.local_pagerank(G, [1]),
         "must be a matrix": lambda: tg.Graph.from_bipartite(np.ones(3)),
         "must be finite": lambda: tg.Graph.from_bipartite(R * np.nan),
         "index 5, which is out of range": lambda: tg.Graph.from_bipartite(damaged),

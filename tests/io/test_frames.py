@@ -132,5 +132,11 @@ def test_to_pandas_lists_each_edge_once(device, kind):
 def test_what_is_no_table():
     with pytest.raises(TypeError, match=r"not str; for a file, use trigraph.read\(path\)"):
         from_table("edges.csv")
+    with pytest.raises(TypeError, match=r"not networkx.Graph; use trigraph.Graph\(data\)"):
+        from_table(nx.path_graph(2))
+    with pytest.raises(ValueError, match=r"Arrow cannot take .* Graph.from_edges"):
+        from_table({"source": [1, "a"], "target": [2, 3]})
+    with pytest.raises(TypeError, match=r"Graph.from_table\(table\)"):
+        tg.Graph.from_edge_index(pd.DataFrame(PAYMENTS))
     with pytest.raises(ValueError, match="needs two columns"):
         from_table({"source": [1]})

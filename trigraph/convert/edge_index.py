@@ -9,6 +9,7 @@ import numpy as np
 from trigraph.adjacency import Adjacency, check_node_count
 from trigraph.convert.edges import from_edges
 from trigraph.convert.ids import as_column
+from trigraph.convert.inputs import refused
 from trigraph.engine import Engine
 from trigraph.kernels import arrays
 from trigraph.kernels.checks import whole_number
@@ -34,7 +35,9 @@ def from_edge_index(
 
 def _ends(edge_index: Any) -> list[Any]:
     """The two rows, as int32 or int64 arrays. Those of a tensor stay tensors."""
-    if isinstance(edge_index, list | tuple) and any(map(arrays.is_tensor, edge_index)):
+    if not (isinstance(edge_index, list | tuple) or arrays.is_array(edge_index)):
+        raise TypeError(f"edge_index must be a tensor or an array, not {refused(edge_index)}")
+    if not arrays.is_array(edge_index) and any(map(arrays.is_tensor, edge_index)):
         raise TypeError("edge_index must be one tensor; pass torch.stack([sources, targets])")
     if hasattr(edge_index, "as_tensor"):  # PyG's `EdgeIndex`
         edge_index = edge_index.as_tensor()

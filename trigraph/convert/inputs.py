@@ -81,6 +81,8 @@ def refused(data: Any) -> str:
         advice = "for a table of edges, use trigraph.Graph.from_table(table)"
     elif package == "torch_geometric":
         advice = "use trigraph.Graph.from_edge_index(data.edge_index, num_nodes=data.num_nodes)"
+    elif package in ("networkx", "igraph", "scipy") and name.endswith(("Graph", "array", "matrix")):
+        advice = "use trigraph.Graph(data)"
     else:
         advice = "for columns of edges, use trigraph.Graph.from_edges(src, dst)"
     return f"{name if package == 'builtins' else f'{package}.{name}'}; {advice}"

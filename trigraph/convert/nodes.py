@@ -25,12 +25,14 @@ from trigraph.results.scores import Scores
 
 def node_row(label: Any, labels: Labels) -> int:
     label = label.item() if arrays.is_array(label) and label.ndim == 0 else label
-    if (row := labels.find(label)) == MISSING:
-        raise ValueError(f"{brief(label)} is not a node{_hint(label, labels)}")
+    row = labels.find(label)
+    if row == MISSING or (_is_flag(label) and not _is_flag(labels[row])):  # True equals 1.
+        raise ValueError(f"{brief(label)} is not a node{label_hint(label, labels)}")
     return row
 
 
-def _hint(label: Any, labels: Labels) -> str:
+def label_hint(label: Any, labels: Labels) -> str:
+    """The end of a message about a label that is no node."""
     unsided = isinstance(labels, BipartiteLabels) and not is_sided(label)
     return "; the nodes of this graph are ('left', id) and ('right', id)" * unsided
 
@@ -110,7 +112,8 @@ def _mask_of_labels(
     if (unknown := rows == MISSING).any():
         place = int(unknown.argmax())
         label = wanted.item(place) if isinstance(wanted, np.ndarray) else wanted[place]
-        raise ValueError(f"{name} holds {brief(label)}, which is not a node{_hint(label, labels)}")
+        hint = label_hint(label, labels)
+        raise ValueError(f"{name} holds {brief(label)}, which is not a node{hint}")
     mask = np.zeros(len(labels), bool)
     mask[rows[chosen]] = True
     return mask

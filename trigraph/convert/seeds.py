@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from trigraph.convert.nodes import label_hint
 from trigraph.errors import brief
 from trigraph.kernels import arrays
 from trigraph.kernels.arrays import Array
@@ -116,7 +117,8 @@ def _shares(entry: Any, name: str, labels: Labels) -> dict[int, float]:
                 "mapping from label to weight"
             )
     else:
-        raise ValueError(f"{name} is {brief(entry)}, which is not a node")
+        hint = label_hint(entry, labels)
+        raise ValueError(f"{name} is {brief(entry)}, which is not a node{hint}")
 
     weights: dict[int, float] = {}
     for label, weight in pairs:

@@ -61,7 +61,11 @@ def _columns(table: Any, ends: list[Any]) -> tuple[list[Any], list[Any]]:
         if table.ndim == 2:
             return list(table.columns), [table.iloc[:, i] for i in range(table.shape[1])]
     elif isinstance(table, Mapping) or hasattr(table, "__arrow_c_stream__"):
-        table = pa.table(dict(table) if isinstance(table, Mapping) else table)
+        try:
+            table = pa.table(dict(table) if isinstance(table, Mapping) else table)
+        except (pa.ArrowInvalid, pa.ArrowTypeError, OverflowError) as error:
+            advice = "for columns of any ids, use Graph.from_edges(src, dst)"
+            raise ValueError(f"Arrow cannot take this table ({error!s:.150}); {advice}") from None
         return table.column_names, table.columns
     raise TypeError(f"table must be a pandas, Polars or Arrow table, not {refused(table)}")
 
@@ -105,7 +109,9 @@ def _parsed(column: Any, title: str, parse: Callable[[pa.Array], np.ndarray]) ->
 
 
 def _weights(column: Any, title: str, parse: Callable[[pa.Array], np.ndarray]) -> np.ndarray:
-    """Anything but an array of numbers, such as decimals, is read as its text would be."""
+    """A column that is no array of numbers is read as its text would be."""
+    if isinstance(column, pa.ChunkedArray) and pa.types.is_decimal(column.type):
+        column = column.cast(pa.float64())
     if (weights := np.asarray(column)).dtype.kind not in "biuf":
         return _parsed(column, title, parse)
     if not (finite := np.isfinite(weights)).all():

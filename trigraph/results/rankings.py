@@ -96,14 +96,17 @@ class Rankings(Sequence[Scores]):
         import pandas as pd
 
         queries, places, rows, values = map(arrays.to_numpy, self._long_form())
-        given = self._seeds
+        given, labels = self._seeds, self._labels
+        if len(rows) < len(labels):  # A few rankings of a large graph need few of its labels.
+            used, rows = np.unique(rows.astype(np.int64), return_inverse=True)
+            labels = labels.subset(used)
         seeds = (given if isinstance(given, Labels) else ObjectLabels(given)).to_index()
         return pd.DataFrame(
             {
                 "query": queries,
                 "seed": seeds.take(queries),
                 "rank": places + 1,
-                "node": self._labels.to_index().take(rows),
+                "node": labels.to_index().take(rows),
                 "score": values,
             }
         )
