@@ -17,7 +17,7 @@ from torch import Tensor
 from trigraph.kernels import arrays
 from trigraph.kernels.arrays import identity
 from trigraph.kernels.gpu.hubs import Segments
-from trigraph.kernels.gpu.lanes import fold, larger
+from trigraph.kernels.gpu.lanes import fold, larger, only_if
 from trigraph.kernels.gpu.launch import Bound, aligned_kernel, batch
 from trigraph.kernels.gpu.segments import TRITON_TYPES, in_turn
 from trigraph.kernels.row_terms import Ranking, accumulator, widened
@@ -129,7 +129,7 @@ def _scan(
     if totals_ptr is None:
         carry = tl.full((ROWS,), IDENTITY, WIDE)
     else:
-        carry = tl.load(totals_ptr + row * parts + part - 1, live & (part > 0), IDENTITY)
+        carry = tl.load(totals_ptr + row * parts + part - 1, only_if(part > 0, live), IDENTITY)
     targets = out_ptr + row[:, None] * width + tl.arange(0, COLUMNS)[None, :]
     while at < end:
         column = tl.multiple_of(at, COLUMNS)

@@ -67,3 +67,9 @@ def across(lanes: tl.tensor, OP: tl.constexpr, LANES: tl.constexpr) -> tl.tensor
     rows: tl.constexpr = lanes.shape[0] // LANES
     folded = fold(tl.reshape(lanes, (rows, LANES)), OP)
     return tl.reshape(tl.broadcast_to(folded[:, None], (rows, LANES)), lanes.shape)
+
+
+@triton.jit
+def only_if(condition: tl.tensor, mask: tl.tensor) -> tl.tensor:
+    """`mask & condition` for a scalar condition, where Triton 3.9's interpreter gives integers."""
+    return tl.where(condition, mask, False)

@@ -22,6 +22,7 @@ from torch import Tensor
 
 from trigraph.kernels import vectors
 from trigraph.kernels.csr import Csr
+from trigraph.kernels.gpu.lanes import only_if
 from trigraph.kernels.gpu.launch import batch, kernel, launch
 from trigraph.kernels.triage import LOCAL, Method
 from trigraph.kernels.vectors import Run
@@ -104,7 +105,7 @@ def _given(
     ptr: tl.tensor, given: tl.tensor, node: tl.tensor, mask: tl.tensor, n: tl.tensor
 ) -> tl.tensor:
     """A probability vector, which is uniform unless it was given."""
-    return tl.where(given, tl.load(ptr + node, mask & given, 0), 1 / n.to(tl.float64))
+    return tl.where(given, tl.load(ptr + node, only_if(given, mask), 0), 1 / n.to(tl.float64))
 
 
 @triton.jit

@@ -38,7 +38,7 @@ def _survey(
     while first < nnz:
         mask = lane < tl.minimum(nnz - first, TILE).to(tl.int32)
         column = tl.load(indices_ptr + first + lane, mask, 0)
-        before = tl.load(indices_ptr + first + lane - 1, mask & ((lane > 0) | (first > 0)), -1)
+        before = tl.load(indices_ptr + first + lane - 1, mask & (first + lane > 0), -1)
         if values_ptr is not None:
             value = tl.load(values_ptr + first + lane, mask, 0)
             wrong |= value != value

@@ -17,6 +17,7 @@ import triton.language as tl
 from torch import Tensor
 
 from trigraph.kernels import vectors
+from trigraph.kernels.gpu.lanes import only_if
 from trigraph.kernels.gpu.launch import Bound, aligned_kernel, batch, kernel
 from trigraph.kernels.vectors import (
     DANGLING,
@@ -101,7 +102,7 @@ def _residual_tiles(
     """Tiles of the first `count` residuals, and zeros up to MOST."""
     tiles = ()  # type: tuple
     for slot in tl.static_range(MOST):
-        tile = tl.load(ptr + slot * size + offs, mask & (slot < count), 0)
+        tile = tl.load(ptr + slot * size + offs, only_if(slot < count, mask), 0)
         tiles = tiles + (tile,)  # noqa: RUF005 (Triton cannot unpack into a tuple)
     return tiles
 
@@ -163,7 +164,7 @@ def _mix(
         shift, mixed = tl.zeros_like(vector), tl.zeros_like(vector)
         if count > 0:
             for slot in tl.static_range(_WINDOW):
-                residual, used = history[slot].to(tl.float64), slot < count
+                residual, used = history[slot].to(tl.float64), column * 0 + slot < count
                 shift += residual * tl.load(shares_ptr + slot * K + column, used, 0)
                 mixed += residual * tl.load(shares_ptr + (count + slot) * K + column, used, 0)
         divisor = _divisor(out_weight)
