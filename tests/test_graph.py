@@ -67,7 +67,7 @@ def test_nodes_are_a_sequence(labels):
 @by_passes
 def test_a_second_call_prepares_nothing(target):
     def cost(graph, **options):
-        return allocations(lambda: tg.pagerank(graph, tol=0.01, **options, **target.kw))
+        return allocations(lambda: tg.pagerank(graph, 0.001, tol=0.01, **options, **target.kw))
 
     warm_up, graph = (tg.Graph(DENSE, device=target.device) for _ in range(2))
     for weight in "weight", None:

@@ -344,7 +344,7 @@ class Solver:
         self._csr, self._n, nnz = csr, csr.num_rows, csr.nnz
         self._programs = min(_multiprocessors(csr.indptr.get_device()), (self._n + nnz) // 256 + 1)
         self._most = min(MOST_WORK // (self._n + nnz), MOST_PASSES)
-        self._scale = scale = batch(1 if self._n + nnz <= 4 * ENTRIES else 16)
+        self._scale = scale = batch(1 if self._n + nnz <= 2 * ENTRIES else 8)
         # Triton's order within a sum is not assumed. The dangling mass is one sum over the nodes,
         # and its change two more. Fixed point drops up to 2^-62 of each term.
         rows = 0 if csr.values is None else min(self._n, LONGEST) // COLUMNS + COLUMNS + 1
