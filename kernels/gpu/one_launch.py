@@ -22,6 +22,7 @@ from torch import Tensor
 
 from trigraph.kernels import vectors
 from trigraph.kernels.csr import Csr
+from trigraph.kernels.gpu.lanes import only_if
 from trigraph.kernels.gpu.launch import batch, kernel, launch
 from trigraph.kernels.triage import LOCAL, Method
 from trigraph.kernels.vectors import Run
@@ -104,7 +105,7 @@ def _given(
     ptr: tl.tensor, given: tl.tensor, node: tl.tensor, mask: tl.tensor, n: tl.tensor
 ) -> tl.tensor:
     """A probability vector, which is uniform unless it was given."""
-    return tl.where(given, tl.load(ptr + node, mask & given, 0), 1 / n.to(tl.float64))
+    return tl.where(given, tl.load(ptr + node, only_if(given, mask), 0), 1 / n.to(tl.float64))
 
 
 @triton.jit
@@ -343,7 +344,7 @@ class Solver:
         self._csr, self._n, nnz = csr, csr.num_rows, csr.nnz
         self._programs = min(_multiprocessors(csr.indptr.get_device()), (self._n + nnz) // 256 + 1)
         self._most = min(MOST_WORK // (self._n + nnz), MOST_PASSES)
-        self._scale = scale = batch(1 if self._n + nnz <= 4 * ENTRIES else 16)
+        self._scale = scale = batch(1 if self._n + nnz <= 2 * ENTRIES else 8)
         # Triton's order within a sum is not assumed. The dangling mass is one sum over the nodes,
         # and its change two more. Fixed point drops up to 2^-62 of each term.
         rows = 0 if csr.values is None else min(self._n, LONGEST) // COLUMNS + COLUMNS + 1
