@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
-from dataclasses import dataclass, field, replace
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 
 from trigraph.engine import Engine
 from trigraph.errors import brief
@@ -35,7 +35,11 @@ class Adjacency:
     weighted: bool
     multiplicity: Array | None = None
     weight_name: Hashable = "weight"
-    _forms: Memo = field(default_factory=Memo, init=False, repr=False)
+
+    @cached_property
+    def _forms(self) -> Memo:
+        """No field, because the pickles of release 0.1.0 lack it."""
+        return Memo()
 
     @property
     def num_nodes(self) -> int:

@@ -3,6 +3,8 @@
 Between processes, torch sends a tensor by sharing its memory. On the CPU that moves the storage
 from under every NumPy view of it, and needs the sender to stay alive. A CUDA tensor kills the
 forked worker that receives it. So tensors travel as NumPy arrays, like all else.
+
+Old pickles name `_Packed` and `_rebuild`, so both must keep their names and their arguments.
 """
 
 from __future__ import annotations
@@ -45,7 +47,7 @@ def _unpack(value: Any, device: str | None = None) -> Any:
     if not isinstance(value, _Packed):
         return value
     move = Csr.to if isinstance(value.on_host, Csr) else arrays.to_device
-    return move(value.on_host, device or value.device)
+    return move(value.on_host, device or str(value.device))  # Release 0.1.0 kept a `torch.device`.
 
 
 def _rebuild(build: Callable[..., Any], packed: tuple[Any, Any]) -> Any:

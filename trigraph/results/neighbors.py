@@ -38,7 +38,8 @@ class Neighbors:
     arrays stay on their device until one is read.
     """
 
-    # A pickle may lack these.
+    # The pickles of release 0.1.0 lack these.
+    _pinned = False
     _offsets: Array | None = None
     _tracked: Tensor | None = None
 
