@@ -205,7 +205,9 @@ def test_any_array_in_an_npz_file_raises_nothing_but_value_errors(read, layout):
     assert outcomes.count(None) > len(outcomes) / 2
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"])
+@pytest.mark.parametrize(
+    "encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
+)
 def test_any_names_keep_their_spelling(read, encoding):
     rng = random.Random(0)
     names = ["Zoë", "€5", "£", "Ö", "½", "µ", "©", "°C", "ß", "a", "x_1", "A-B"]
@@ -213,5 +215,5 @@ def test_any_names_keep_their_spelling(read, encoding):
     warnings.simplefilter("ignore", UserWarning)
     for _ in range(60):
         pairs = [tuple(rng.choices(names, k=2)) for _ in range(rng.choice([1, 2, 30]))]
-        content = "".join(f"{u}\t{v}\n" for u, v in pairs)
+        content = "#\n" * encoding.endswith("e") + "".join(f"{u}\t{v}\n" for u, v in pairs)
         assert edges(read(content.encode(encoding))).keys() == set(pairs), content

@@ -121,6 +121,36 @@ def test_an_id_is_never_the_weight(read, save, names, weight, note):
     assert not read(save(frame), weight=False).weighted
 
 
+@pytest.mark.parametrize("save", [as_csv, pd.DataFrame.to_parquet])
+@pytest.mark.parametrize(
+    ("names", "nodes"),
+    [
+        ("txn_id,payer,payee,amount", "pqr"),
+        ("txn_id,buyer,seller,amount", [1, 2, 3]),
+        ("deal_id,buyer,seller,amount", "pqr"),
+    ],
+)
+def test_the_id_of_an_edge_is_no_end(read, save, names, nodes):
+    u, v, w = nodes
+    frame = pd.DataFrame([(2, u, v, 2.5), (1, v, w, 4)], columns=names.split(","))
+    with pytest.warns(UserWarning, match="took the column 'amount' as the weights"):
+        assert edges(read(save(frame))) == {(u, v): 2.5, (v, w): 4}
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ("user_id,film,stars,n\n7,1,2,0\n8,2,1,0\n", {(7, 1), (8, 2)}),
+        ("txn_id,account,amount\n7,1,2\n8,2,1\n", {(7, 1), (8, 2)}),
+        ("txn_id,item,kind,n\nt,p,x,1\nt,q,x,1\n", {("t", "p"), ("t", "q")}),
+        ("node_id,parent,root,n\np,q,r,1\nq,r,r,1\n", PQ.keys()),
+    ],
+)
+def test_the_id_of_a_node_is_an_end(read, content, expected):
+    with pytest.warns(UserWarning, match="_id' as the source"):
+        assert edges(read(content, weight=False)).keys() == expected
+
+
 def test_insisting_on_weights_passes_over_ids(read):
     assert edges(read("src,dst,txn_id,amount\n1,2,3,4\n", weight=True)) == {(1, 2): 4}
     assert edges(read("src,dst,txn_id\n1,2,3\n", weight="txn_id")) == {(1, 2): 3}

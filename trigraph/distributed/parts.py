@@ -10,40 +10,33 @@ from functools import partial
 from itertools import islice
 from pathlib import Path
 
-from trigraph.io import store, table, text
+from trigraph.io import table, text
 from trigraph.io.edge_list import parse_edge_list
 from trigraph.io.edges import Edges
-from trigraph.io.reading import EDGE_LIST, PARQUET_MAGIC, text_format
+from trigraph.io.reading import EDGE_LIST, PARQUET, find_format
 from trigraph.io.request import LineError, Request
-from trigraph.io.sources import Source, is_zip, opened
-from trigraph.io.text import Block, blocks, count_lines, first_block, to_blocks
+from trigraph.io.sources import Source, opened
+from trigraph.io.text import Block, blocks, count_lines, to_blocks
 
 
 def read_part(path: Path, start: Fraction, end: Fraction, request: Request) -> Edges:
     """The edges between two shares of a file's length. Parts that meet hold each edge once."""
     with opened(path, request.encoding) as source:
-        head = source.head()
-        if head.startswith(PARQUET_MAGIC):
+        with closing(blocks(source)) as rest:
+            kind, first = find_format(source, rest)
+        if kind == PARQUET:
             from trigraph.io.parquet import parse_parquet
 
             return parse_parquet(source, request, start, end)
-        if head.startswith(store.MAGIC) or is_zip(head):
-            raise _unshareable("a SciPy matrix" if is_zip(head) else "a saved graph")
-        with closing(blocks(source)) as rest:
-            first = first_block(rest)
-        if (kind := text_format(source, first)) != EDGE_LIST:
-            raise _unshareable(kind)
-        if b"\0" in head:
+        if kind != EDGE_LIST:
+            raise ValueError(
+                f"this is {kind}, and only edge lists and Parquet can be read in parts; make one "
+                "with `trigraph convert`"
+            )
+        if b"\0" in source.head():
             raise ValueError("UTF-16 and UTF-32 cannot be read in parts; save the file as UTF-8")
         newline = b"\n" if b"\n" in first.data else b"\r"
         return parse_edge_list(source, first, request, partial(_parse, source, newline, start, end))
-
-
-def _unshareable(kind: str) -> ValueError:
-    return ValueError(
-        f"this is {kind}, and only edge lists and Parquet can be read in parts; make one with "
-        "`trigraph convert`"
-    )
 
 
 def _parse(

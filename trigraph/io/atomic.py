@@ -31,8 +31,7 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
     given = Path(path).expanduser()
     # A pipe, a device or a descriptor that the shell has opened cannot be replaced.
     if str(given).startswith(_DESCRIPTORS) or (given.exists() and not given.is_file()):
-        elsewhere = Path(tempfile.gettempdir(), "trigraph")
-        with given.open("ab") as out, _draft(elsewhere, 0o700) as draft:
+        with given.open("ab") as out, _draft(Path(tempfile.gettempdir(), "trigraph")) as draft:
             yield draft
             with draft.open("rb") as written:
                 shutil.copyfileobj(written, out)
@@ -41,11 +40,9 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
     final = given.resolve()
     with ExitStack() as stack:
         try:
-            draft = stack.enter_context(_draft(final, 0o777))
+            draft = stack.enter_context(_draft(final))
         except OSError as error:
             raise type(error)(error.errno, error.strerror, os.fspath(path)) from None
-        with suppress(FileNotFoundError):
-            draft.chmod(final.stat().st_mode | 0o600)
         yield draft
         with draft.open("rb+") as written:
             os.fsync(written.fileno())
@@ -61,7 +58,7 @@ def check_writable(path: Path) -> None:
 
 
 @contextmanager
-def _draft(final: Path, folder_mode: int) -> Iterator[Path]:
+def _draft(final: Path) -> Iterator[Path]:
     prefix = f".{final.name[:40]}."
     is_draft = re.compile(re.escape(prefix) + r"[0-9a-f]{12}\.tmp").fullmatch
     with suppress(OSError), os.scandir(final.parent) as entries:
@@ -72,7 +69,7 @@ def _draft(final: Path, folder_mode: int) -> Iterator[Path]:
                         shutil.rmtree(entry)
     folder = final.with_name(f"{prefix}{secrets.token_hex(6)}.tmp")
     try:
-        with locked(folder, mode=folder_mode):
+        with locked(folder, mode=0o700):  # So the draft is private, whatever the file's mode.
             (draft := folder / "draft").touch()
             yield draft
     finally:

@@ -11,6 +11,7 @@ import math
 import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -164,7 +165,7 @@ def indices(role: str, size: int, cells: pa.Array) -> np.ndarray:
     return (numbers - 1).astype(np.int32, copy=False)
 
 
-def _weight(role: str, decimal: str | None, text: str) -> float:
+def to_weight(role: str, decimal: str | None, text: str) -> float:
     try:
         return to_number(text, decimal)
     except ValueError as error:
@@ -183,7 +184,7 @@ def weights(role: str, decimal: str | None, cells: pa.Array) -> np.ndarray:
         numbers = to_numpy(plain if plain.type == pa.float64() else plain.cast(pa.float64()))
         if np.isfinite(numbers).all():
             return numbers
-    return _each(cells, lambda text: _weight(role, decimal, text), np.float64)
+    return _each(cells, partial(to_weight, role, decimal), np.float64)
 
 
 def attribute(name: str, cells: pa.Array) -> np.ndarray:
@@ -196,7 +197,7 @@ def attribute(name: str, cells: pa.Array) -> np.ndarray:
             value = ast.literal_eval(literal).get(name, ...)
         except (ValueError, TypeError, SyntaxError, AttributeError, RecursionError, MemoryError):
             raise ValueError(f"{quote(text)} is no dict of plain values") from None
-        return np.nan if value is ... else _weight("weight", None, str(value))
+        return np.nan if value is ... else to_weight("weight", None, str(value))
 
     return _each(cells, parse, np.float64)
 

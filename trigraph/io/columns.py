@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from trigraph.io.cells import EDGE_TYPES, is_number, look_like_times
+from trigraph.io.cells import EDGE_TYPES, is_integer, is_number, look_like_times
 from trigraph.io.request import Request
 
 SAMPLE_ROWS = 300
@@ -18,13 +18,15 @@ _ENDS = (
     ("source|src", "target|tgt|dst|dest|destination"),
     ("from", "to"),
     ("origin|sender|start|u|1", "target|dst|dest|destination|recipient|receiver|end|v|2"),
+    ("payer|caller", "payee|callee"),
     ("column0", "column1"),
     ("column1", "column2"),
 )
 _AFFIX = "(?:node|vertex|id|name|label)*"
 _WEIGHT = "(?:edge)?(?:weights?|wt|wgt|w)"
 _INDEX = r"(?:edge|row)?(?:id|index|key)|row(?:n[or]|number)?|unnamed\d*|(?:index)?level\d+"
-_ID = r"(?!(?:.*paid|.*valid|aid|bid|grid)s?\d*$).*ids?\d*|.*identifier"
+_EVENT_ID = "(?:txn?|trans|transaction|transfer|payment|event|message|record|trip)(?:id|no|hash)"
+_ID = rf"(?!(?:.*paid|.*valid|aid|bid|grid)s?\d*$).*ids?\d*|.*identifier|{_EVENT_ID}"
 _UNIT = r"^[$€£¥] ?| ?[$€£¥%]$| [^\W\d]+$"  # Around a number, as in "$5" or "5 kg".
 _TIME = r".*(?:time|timestamp|date|year)|t|ts|unixts|epoch|(?:created|updated)(?:at)?"
 
@@ -78,7 +80,8 @@ def choose(names: list[str] | None, sample: list[list[str]], request: Request) -
     if guessed:
         refuse_matrix(table.names, sample)
         notes.extend(table.other_readings(request.weight is None))
-    others = [i for i in table.free({weight, *known}) if not table.is_named(i, _WEIGHT)]
+    taken = {weight, *known, 0 if guessed and table.starts_with_edge_ids() else None}
+    others = [i for i in table.free(taken) if not table.is_named(i, _WEIGHT)]
     ends = [i for i in (*known, *others) if i not in (source, target)]
     if len(ends) < (source is None) + (target is None):
         raise ValueError("an edge list needs two columns, for the source and the target")
@@ -216,6 +219,17 @@ class _Table:
         linked = len(set(values)) < len(values) and not set(values).isdisjoint(self.sample[beside])
         is_node = position < beside and self.is_named(position, "id") and linked
         return is_index(self.names[position]) and not is_node
+
+    def starts_with_edge_ids(self) -> bool:
+        """As `txn_id,buyer,seller,amount` does: all differ, and the next two columns are alike."""
+        if len(self.sample) < 3 or len(set(self.sample[0])) < len(self.sample[0]):
+            return False
+        ids, sources, targets = map(set, self.sample[:3])
+        if not any(map(is_number, sources | targets)):
+            shared = self.is_named(0, _ID) and bool(sources & targets) and not ids & sources
+            return shared or self.is_named(0, _EVENT_ID)
+        integers = len(self.sample) > 3 and all(map(is_integer, sources | targets))
+        return integers and self.is_named(0, _EVENT_ID)
 
     def free(self, taken: set[int | None]) -> list[int]:
         """The other columns, but for an index and empty ones where enough remain."""

@@ -8,7 +8,7 @@ from html.entities import name2codepoint
 from typing import Any
 
 from trigraph.adjacency import Adjacency
-from trigraph.io.listing import BATCH, DEEPEST, DEFAULT, SEVERAL, Attributes, Listing
+from trigraph.io.listing import DEEPEST, SEVERAL, Attributes, Listing, put
 from trigraph.io.request import LineError, Request, quote
 
 _GAP = r"(?:\s+|\#.*)*+"
@@ -39,22 +39,21 @@ def read_gml(text: str, request: Request) -> Adjacency:
             graphs.append(pairs)
         elif path == ["graph", "node"]:
             if pairs.get("id") in listing.nodes:
-                raise LineError(line, f"two nodes have the id {quote(str(pairs['id']))}")
+                raise LineError(line, f"two nodes have the id {quote(pairs['id'])}")
             listing.add_node(pairs, line)
         elif path == ["graph", "edge"]:
             edges.append(pairs)
             lines.append(line)
         elif path == ["graph", "edge_default"]:  # NetworkX carries it over from GraphML.
-            listing.defaults |= {("edge", name): (value, line) for name, value in pairs.items()}
-        if len(edges) == BATCH or path == ["graph"]:
-            listing.add_edges(edges, lines, [DEFAULT] * len(edges))
-            edges, lines = [], []
+            listing.defaults |= {("edge", name): value for name, value in pairs.items()}
     if len(graphs) != 1:
         raise ValueError(f"the file holds {len(graphs)} graphs, and must hold one")
     labels = {label for label, _ in listing.nodes.values()} - {None, SEVERAL}
     if request.label is None and len(labels) < len(listing.nodes):
         listing.label = None
-    graph = listing.build(graphs[0].get("directed", 0) not in _NO, implicit_nodes=False)
+    directed = graphs[0].get("directed", 0) not in _NO
+    listing.add_edges(edges, lines, [directed] * len(edges))
+    graph = listing.build(directed, implicit_nodes=False)
     if graph.multiplicity is not None and graphs[0].get("multigraph", 0) in _NO:
         request.notes.append("kept the edges that are listed more than once as parallel edges")
     return graph
@@ -68,9 +67,7 @@ def _lists(text: str) -> Iterator[tuple[list[str], Attributes, int]]:
     for token in _TOKEN.finditer(text):
         kind = token.lastgroup or ""
         if kind in _VALUES:
-            pairs, key = opened[-1][0], token["key"]
-            value = _VALUES[kind](token[kind])
-            pairs[key] = SEVERAL if key in pairs and pairs[key] != value else value
+            put(opened[-1][0], token["key"], _VALUES[kind](token[kind]))
             continue
         line, counted = line + text.count("\n", counted, token.start(kind)), token.start(kind)
         if kind == "list":

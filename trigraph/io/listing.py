@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import math
 from array import array
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import chain, count, repeat
@@ -16,14 +15,13 @@ import numpy as np
 from trigraph.adjacency import Adjacency
 from trigraph.convert.direction import redirect
 from trigraph.convert.networkx import assemble_parallel
-from trigraph.io.cells import to_number
+from trigraph.io.cells import to_weight
 from trigraph.io.request import LineError, Request, quote
 from trigraph.labels import ObjectLabels
 
 DEEPEST = 1000  # Elements or lists inside one another.
-UNDIRECTED, DIRECTED, MUTUAL, DEFAULT = range(4)  # GML may give its default after its edges.
+UNDIRECTED, DIRECTED, MUTUAL = range(3)
 DIRECTIONS = {"directed": DIRECTED, "undirected": UNDIRECTED, "mutual": MUTUAL}
-BATCH = 256  # Edges are converted in batches, which keeps the loops over them out of Python.
 CHILD = "."  # Before the name of a value from a child element. No XML attribute can start so.
 SEVERAL = ()  # In place of a list, or of values that differ.
 
@@ -33,93 +31,71 @@ _WEIGHTS = ("weight", "Weight", "WEIGHT", "value")  # In order of preference.
 Attributes = dict[str, Any]
 
 
+def put(owner: Attributes, name: str, value: Any) -> None:
+    owner[name] = SEVERAL if name in owner and owner[name] != value else value
+
+
 class Listing:
     """The nodes and edges of a file, as a parser finds them. Repeated edges are parallel edges."""
 
     def __init__(self, kind: str, request: Request) -> None:
-        self.request, self.label = request, request.label
-        # The last prefix wins: GEXF's own place for a weight is the edge, and GraphML's a child.
-        self.prefixes = (CHILD, "") if kind == "GEXF" else ("", CHILD)
-        flags = dict.fromkeys(("isDirected", "directed"), _FLAGS)
-        self._direction_words = {"type": DIRECTIONS} if kind == "GEXF" else flags
+        self.request, self.label, self.is_gexf = request, request.label, kind == "GEXF"
         self.nodes: dict[Any, tuple[Any, int]] = {}  # The label and the line, by id.
         self.names: dict[str, set[str]] = {"node": set(), "edge": set()}  # Of their attributes.
-        self.defaults: dict[tuple[str, str], tuple[Any, int]] = {}  # With their lines.
-        # The attributes that may hold the weights, with NaN for an edge that has none. A bad value
-        # counts only if its attribute is chosen in the end.
+        self.defaults: dict[tuple[str, str], Any] = {}
+        # Each edge's value, or None, of the attributes that may hold the weights.
         names = (request.weight,) if isinstance(request.weight, str) else _WEIGHTS
-        self.columns = {name: array("d") for name in names if request.weight is not False}
-        self._errors: dict[str, LineError] = {}
+        self.columns = {name: list[Any]() for name in names if request.weight is not False}
         self._numbers: dict[Any, int] = defaultdict(count().__next__)  # For the ids in edges.
-        self._ends, self._lines, self._directions = array("i"), array("q"), bytearray()
+        self._ends, self.lines, self._directions = array("i"), array("q"), bytearray()
 
     def add_node(self, attributes: Attributes, line: int) -> None:
         if (id_ := attributes.get("id")) in (None, SEVERAL):
             raise LineError(line, "the node needs one id")
         self.names["node"].update(attributes)
-        label = None if self.label is None else self._values([attributes], self.label)[0]
+        label = None if self.label is None else next(self._values([attributes], self.label))
         if label is not None or id_ not in self.nodes:
             self.nodes[id_] = label, line
 
-    def add_edges(
-        self, edges: Sequence[Attributes], lines: Sequence[int], ways: Iterable[int]
-    ) -> None:
-        """A batch of edges, with the directions that their graphs give them."""
-        start, present = len(self._lines), set().union(*edges)
-        self._lines.fromlist(list(lines))
+    def add_edges(self, edges: Sequence[Attributes], lines: Sequence[int], ways: Any) -> None:
+        """`ways` are the directions that their graphs give them. No loop here runs in Python."""
+        self.names["edge"] |= (present := set().union(*edges))
+        self.lines.extend(lines)
         ends = [map(dict.get, edges, repeat(end)) for end in ("source", "target")]
         ids = chain.from_iterable(zip(*ends, strict=True))
         self._ends.fromlist(list(map(self._numbers.__getitem__, ids)))
-        for name in filter(present.__contains__, self._direction_words):
+        for name in sorted(present & ({"type"} if self.is_gexf else {"isDirected", "directed"})):
             words = map(str.lower, map(str, map(dict.get, edges, repeat(name))))
-            ways = map(self._direction_words[name].get, words, ways)
+            ways = map((DIRECTIONS if self.is_gexf else _FLAGS).get, words, ways)
         self._directions.extend(ways)
-        self.names["edge"] |= present
         for name, column in self.columns.items():
-            if name in present or CHILD + name in present:
-                column.extend(repeat(math.nan, start - len(column)))
-                column += self._floats(name, self._values(edges, name), lines)
+            occurs = name in present or CHILD + name in present
+            column += self._values(edges, name) if occurs else [None] * len(edges)
 
-    def _values(self, records: Sequence[Attributes], name: str) -> list[Any]:
-        values: Iterator[Any] = repeat(None)
-        for prefix in self.prefixes:
-            values = map(dict.get, records, repeat(prefix + name), values)
-        return list(values)
-
-    def _floats(self, name: str, values: list[Any], lines: Sequence[int]) -> array[float]:
-        with suppress(ValueError, TypeError, OverflowError):
-            if np.isfinite(floats := array("d", list(map(float, values)))).all():
-                return floats
-        floats = array("d")
-        for value, line in zip(values, lines, strict=True):
-            try:
-                floats.append(math.nan if value is None else to_number(str(value).strip()))
-            except ValueError as error:
-                cause = "has several values" if value == SEVERAL else f"{quote(str(value))} {error}"
-                advice = "pass weight=False to ignore the weights"
-                self._errors.setdefault(name, LineError(line, f"the weight {cause}; {advice}"))
-                break
-        return floats
+    def _values(self, records: Sequence[Attributes], name: str) -> Iterator[Any]:
+        """GEXF's own place for a value is the element, and GraphML's is a child."""
+        own, other = (name, CHILD + name) if self.is_gexf else (CHILD + name, name)
+        return map(dict.get, records, repeat(own), map(dict.get, records, repeat(other)))
 
     def build(self, directed: bool, implicit_nodes: bool) -> Adjacency:
         """`directed` is the file's default. `implicit_nodes` lets an edge bring its own nodes."""
         numbers = np.asarray(self._ends)
         firsts = np.maximum.accumulate(numbers).searchsorted(np.arange(len(self._numbers))) // 2
-        for id_, line in zip(self._numbers, np.asarray(self._lines)[firsts].tolist(), strict=True):
+        for id_, line in zip(self._numbers, np.asarray(self.lines)[firsts].tolist(), strict=True):
             if id_ not in self.nodes:
                 if id_ in (None, "", SEVERAL):
                     raise LineError(line, "the edge needs one source and one target")
                 if not implicit_nodes:
-                    raise LineError(line, f"no node has the id {quote(str(id_))}")
+                    raise LineError(line, f"no node has the id {quote(id_)}")
                 self.nodes[id_] = None, line
         labels = ObjectLabels(list(self.nodes))
         ends = labels.find_all(self._numbers).astype(np.int32)[numbers].reshape(-1, 2)
         if self.label is not None:
             labels = ObjectLabels(self._labels(self.label))
         name, weights = self._weights()
+        self.columns.clear()
 
         directions = np.asarray(self._directions)
-        directions[directions == DEFAULT] = DIRECTED if directed else UNDIRECTED
         directed = DIRECTED in directions or (directed and (MUTUAL in directions or not len(ends)))
         # Each edge is followed by its reverse, so both directions add up their weights alike.
         kept = np.ones(ends.shape, bool)
@@ -131,15 +107,15 @@ class Listing:
         return redirect(graph, self.request.directed, duplicates)
 
     def _labels(self, name: str) -> list[Any]:
-        self._require("node", name, bool(self.nodes) and name not in self._known("node"))
-        default, _ = self.defaults.get(("node", name), (None, 0))
+        if self.nodes and not self.names["node"] & {name, CHILD + name}:
+            raise self._unknown("node", name)
         lines: dict[Any, int] = {}
         for id_, (label, line) in self.nodes.items():
-            label = default if label is None else label
+            label = self.defaults.get(("node", name)) if label is None else label
             if label in (None, SEVERAL) or label != label:
-                cause = f"the node {quote(str(id_))} has no {name!r}, or several"
+                cause = f"the node {quote(id_)} has no {name!r}, or several"
             elif label in lines:
-                cause = f"the node on line {lines[label]} has the {name!r} {quote(str(label))} too"
+                cause = f"the node on line {lines[label]} has the {name!r} {quote(label)} too"
             else:
                 lines[label] = line
                 continue
@@ -147,34 +123,40 @@ class Listing:
         return list(lines)
 
     def _weights(self) -> tuple[str, np.ndarray | None]:
-        asked, edges = self.request.weight, len(self._lines)
-        for name, column in self.columns.items():
+        asked = self.request.weight
+        for name, values in self.columns.items() if self.lines else ():
             default = self.defaults.get(("edge", name))
-            if not (column or name in self._errors or (default and edges)):
-                continue
-            weights = np.pad(column, (0, edges - len(column)), constant_values=math.nan)
-            missing = np.isnan(weights)
             if name == "value" != asked:  # This is a guess, so every edge must have a number.
-                if missing.any():
-                    continue
-                self.request.notes.append(
-                    "took the attribute 'value' as the weights; pass weight=False to ignore it, or "
-                    "weight='value' to confirm"
-                )
-            value, line = default if default and missing.any() else (1, 0)
-            fill = self._floats(name, [value], [line])
-            if name in self._errors:
-                raise self._errors[name]
-            weights[missing] = fill[0]
-            return name, weights
+                with suppress(LineError):
+                    weights = self._floats(values, default=None)
+                    self.request.notes.append(
+                        "took the attribute 'value' as the weights; pass weight=False to ignore "
+                        "it, or weight='value' to confirm"
+                    )
+                    return name, weights
+            elif default is not None or values.count(None) < len(values):
+                return name, self._floats(values, 1 if default is None else default)
         name = asked if isinstance(asked, str) else "weight"
-        self._require("edge", name, asked not in (None, False) and edges > 0)
+        if self.lines and asked not in (None, False):
+            raise self._unknown("edge", name)
         return name, None
 
-    def _known(self, scope: str) -> list[str]:
-        return sorted({name.removeprefix(CHILD) for name in self.names[scope]})
+    def _floats(self, values: list[Any], default: Any) -> np.ndarray:
+        values = [default if value is None else value for value in values]
+        with suppress(ValueError, TypeError, OverflowError):
+            if np.isfinite(floats := np.fromiter(map(float, values), float)).all():
+                return floats
+        return np.fromiter(map(_weight, values, self.lines), float)
 
-    def _require(self, scope: str, name: str, absent: bool) -> None:
-        if absent:
-            known = ", ".join(map(quote, self._known(scope)[:20]))
-            raise ValueError(f"no {scope} has the attribute {name!r}; the file names {known}")
+    def _unknown(self, scope: str, name: str) -> ValueError:
+        names = sorted({name.removeprefix(CHILD) for name in self.names[scope]})
+        known = ", ".join(map(quote, names[:20]))
+        return ValueError(f"no {scope} has the attribute {name!r}; the file names {known}")
+
+
+def _weight(value: Any, line: int) -> float:
+    try:
+        return to_weight("weight", None, str(value).strip())
+    except ValueError as error:
+        several = "the weight has several values (weight=False ignores the weights)"
+        raise LineError(line, several if value == SEVERAL else str(error)) from None

@@ -12,25 +12,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from trigraph.adjacency import Adjacency
 from trigraph.convert.ids import as_column
 from trigraph.io import cells
-from trigraph.io.cells import decimal_mark
 from trigraph.io.columns import SAMPLE_ROWS, choose
-from trigraph.io.edges import Edges, build
+from trigraph.io.edges import Edges
 from trigraph.io.request import Request
 from trigraph.io.sources import Source
-
-
-def read_parquet(source: Source, request: Request) -> Adjacency:
-    return build(parse_parquet(source, request, Fraction(0), Fraction(1)), request)
 
 
 def parse_parquet(source: Source, request: Request, start: Fraction, end: Fraction) -> Edges:
     """The row groups whose middle row lies between these shares of the file."""
     try:
-        with source.seekable() as stream:
-            data = pa.OSFile(str(source.path)) if source.path else pa.BufferReader(stream.read())
+        data = pa.OSFile(str(source.path)) if source.path else pa.BufferReader(source.head(None))
         with data, pq.ParquetFile(data, page_checksum_verification=True) as file:
             return _edges(file, request, start, end)
     except (pa.ArrowException, OSError) as error:
@@ -74,7 +67,7 @@ def _edges(file: Any, request: Request, start: Fraction, end: Fraction) -> Edges
         elif pa.types.is_primitive(values.type) and not pa.types.is_temporal(values.type):
             edges.weights = values.to_numpy().astype(np.float64)
         else:
-            convert = partial(cells.weights, "weight", decimal_mark(sample[roles.weight], ""))
+            convert = partial(cells.weights, "weight", cells.decimal_mark(sample[roles.weight], ""))
             edges.weights = _convert(values, convert, first_row)
     if roles.edge_type is not None:
         edges.undirected = _convert(column(roles.edge_type, "type"), cells.undirected, first_row)

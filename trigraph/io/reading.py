@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
+from fractions import Fraction
 from pathlib import Path
 from typing import IO, Any
 
@@ -20,10 +21,14 @@ from trigraph.errors import warn
 from trigraph.graph import Graph, wrap
 from trigraph.io import store
 from trigraph.io.edge_list import read_edge_list
+from trigraph.io.edges import build
+from trigraph.io.gml import read_gml
+from trigraph.io.json_edges import read_json
 from trigraph.io.matrices import BANNER, read_matrix_market, read_npz
 from trigraph.io.request import LineError, Request
-from trigraph.io.sources import Source, is_zip, opened
+from trigraph.io.sources import ZIP_MAGIC, Source, opened
 from trigraph.io.text import Block, blocks, first_block
+from trigraph.io.xml_graphs import read_xml
 from trigraph.kernels.devices import DeviceLike
 
 _XML_PROLOG = r"\s*(?:(?:<\?.*?\?>|<!--.*?-->|<!DOCTYPE[^>\[]*(?:\[.*?\])?\s*>)\s*)*+"
@@ -34,6 +39,7 @@ _MARKUP = {
     "GML": rf"\s*(?:(?:#[^\r\n]*|{_GML_PAIR})\s*)*+graph\s*\[",
     "JSON": r'\s*\{\s*(?:"directed"\s*:\s*\w+\s*,\s*)?"edges"\s*:',
 }
+_WITH_ATTRIBUTES = ("GraphML", "GEXF", "GML")
 # These would pass for strange edge lists.
 _FOREIGN = {
     "a web page or XML of an unknown kind": r"(?i)\s*<(?:\?xml|!doctype|html)\b",
@@ -45,8 +51,8 @@ _FOREIGN = {
     "a Git LFS pointer": r"version https://git-lfs",
 }
 
-PARQUET_MAGIC = b"PAR1\x15"
-EDGE_LIST = "an edge list"
+EDGE_LIST, PARQUET, _SAVED, _NPZ = "an edge list", "Parquet", "a saved graph", "a SciPy matrix"
+_BINARY = {_SAVED: (store.MAGIC,), PARQUET: (b"PAR1\x15",), _NPZ: ZIP_MAGIC}
 
 
 @graph_call
@@ -141,46 +147,46 @@ def say_notes(name: str, notes: list[str]) -> None:
 
 
 def _read_source(source: Source, request: Request) -> Adjacency:
-    head = source.head()
-    if head.startswith((store.MAGIC, PARQUET_MAGIC)) or is_zip(head):
-        request.refuse_label()
-    if head.startswith(store.MAGIC):
-        request.refuse_columns("a saved graph", named_weights=True)
+    with closing(blocks(source)) as rest:
+        kind, first = find_format(source, rest)
+        if kind not in _WITH_ATTRIBUTES:
+            request.refuse_label()
+        if kind not in (EDGE_LIST, PARQUET):
+            request.refuse_columns(kind, named_weights=kind in (_SAVED, *_WITH_ATTRIBUTES))
+        if kind == EDGE_LIST:
+            return read_edge_list(source, first, rest, request)
+        if kind == "Matrix Market":
+            return read_matrix_market(source, first, rest, request)
+        if kind in ("GML", "JSON"):
+            text = b"".join(block.data for block in blocks(source)).decode()
+            return read_gml(text, request) if kind == "GML" else read_json(text, request)
+    if kind == PARQUET:
+        from trigraph.io.parquet import parse_parquet
+
+        return build(parse_parquet(source, request, Fraction(0), Fraction(1)), request)
+    if kind == _SAVED:
         weight = "weight" if request.weight in (None, True) else request.weight
         options: dict[str, Any] = {"directed": request.directed, "duplicates": request.duplicates}
         graph = convert(store.restore(source), Engine(), weight=weight, **options)
         return graph.to(request.engine.place(graph.csr.nnz))
-    if head.startswith(PARQUET_MAGIC):
-        from trigraph.io.parquet import read_parquet
-
-        return read_parquet(source, request)
-    if is_zip(head):
-        return read_npz(source, request)
-    with closing(blocks(source)) as rest:
-        return _read_text(source, first_block(rest), rest, request)
+    return read_npz(source, request) if kind == _NPZ else read_xml(kind, source, request)
 
 
-def _read_text(source: Source, first: Block, rest: Iterator[Block], request: Request) -> Adjacency:
-    kind = text_format(source, first)
-    if kind in _MARKUP:
-        from trigraph.io.markup import read_markup
-
-        return read_markup(kind, source, request)
-    request.refuse_label()
-    reader = read_edge_list if kind == EDGE_LIST else read_matrix_market
-    return reader(source, first, rest, request)
-
-
-def text_format(source: Source, first: Block) -> str:
+def find_format(source: Source, rest: Iterator[Block]) -> tuple[str, Block]:
+    """The format, and the first block of a text, which is taken from `rest`."""
+    head = source.head()
+    if binary := next((kind for kind, magic in _BINARY.items() if head.startswith(magic)), None):
+        return binary, Block(b"", 1)
+    first = first_block(rest)
     start = first.data.lstrip()[: 1 << 16].decode(errors="ignore")
     if BANNER.search(start):
-        return "Matrix Market"
+        return "Matrix Market", first
     for kind, pattern in _MARKUP.items():
         if re.match(pattern, start, re.DOTALL):
-            return kind
+            return kind, first
     for kind, pattern in _FOREIGN.items():
         if re.match(pattern, start):
             raise ValueError(f"this looks like {kind}, which is no format that can be read")
     if source.suffix == ".mtx":
         raise LineError(1, "the Matrix Market banner is missing; rename the file if it lists edges")
-    return EDGE_LIST
+    return EDGE_LIST, first

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from trigraph.adjacency import MAX_NODES
+from trigraph.adjacency import check_node_count
 from trigraph.engine import Engine
 from trigraph.kernels.devices import available_memory
 
@@ -60,25 +60,20 @@ def is_encoding(name: str) -> bool:
         return False
 
 
-def quote(text: str) -> str:
+def quote(value: object) -> str:
     """A piece of a file, short and safe enough for a message."""
-    return repr(text if len(text) <= 60 else text[:57] + "...")
+    return repr(text if len(text := str(value)) <= 60 else text[:57] + "...")
 
 
 def require_memory(size: int, what: str) -> None:
     if size > (free := available_memory()):
-        raise ValueError(f"{_need(size, what)}, and {free / 1e9:,.1f} GB are available")
+        need = f"{what} would need {size / 1e9:,.1f} GB of memory"
+        raise ValueError(f"{need}, and {free / 1e9:,.1f} GB are available")
 
 
 def check_claimed_nodes(count: int, line: int | None = None) -> None:
-    size, what = count * _BYTES_A_NODE, f"the {count:,} nodes that the header claims"
     try:
-        if count > MAX_NODES:
-            raise ValueError(f"{_need(size, what)}, and the limit is {MAX_NODES:,} nodes")
-        require_memory(size, what)
+        require_memory(count * _BYTES_A_NODE, f"the {count:,} nodes that the header claims")
+        check_node_count(count)
     except ValueError as error:
         raise (error if line is None else LineError(line, str(error))) from None
-
-
-def _need(size: int, what: str) -> str:
-    return f"{what} would need {size / 1e9:,.1f} GB of memory"

@@ -10,8 +10,8 @@ import tarfile
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Callable, Generator, Iterator
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path, PurePosixPath
@@ -19,8 +19,7 @@ from typing import IO, Any
 
 import pyarrow as pa
 
-Opener = Callable[[], AbstractContextManager[IO[bytes]]]
-
+ZIP_MAGIC = (b"PK\x03\x04", b"PK\x05\x06")
 _CODECS = {
     "gzip": rb"\x1f\x8b",
     "bz2": rb"BZh[1-9](1AY&SY|\x17rE8P\x90)",
@@ -42,7 +41,7 @@ _COMPANION = re.compile(
 class Source:
     """A stream of bytes that can be opened any number of times."""
 
-    open: Opener
+    open: Callable[[], AbstractContextManager[IO[bytes]]]
     name: str
     path: Path | None = None  # Set if the bytes stand in a file as they are.
     encoding: str | None = None  # That of its text, if the caller named one.
@@ -52,15 +51,12 @@ class Source:
         """The name's ending before that of any compression."""
         return PurePosixPath(re.sub(r"\.(gz|bz2|zst|xz)$", "", self.name.lower())).suffix
 
-    def head(self, size: int = 512) -> bytes:
+    def head(self, size: int | None = 512) -> bytes:
         with self.open() as stream:
-            return stream.read(size)
+            return stream.read() if size is None else stream.read(size)
 
     def seekable(self) -> IO[bytes]:
-        if self.path is not None:
-            return self.path.open("rb")
-        with self.open() as stream:
-            return io.BytesIO(stream.read())
+        return io.BytesIO(self.head(None)) if self.path is None else self.path.open("rb")
 
 
 @contextmanager
@@ -82,30 +78,21 @@ def _unpack(source: Source) -> Source:
         head = source.head()
         if codec := next((name for name, magic in _CODECS.items() if re.match(magic, head)), None):
             source = Source(partial(_decompressed, source, codec), source.name)
-        elif head[257:263] in (b"ustar\0", b"ustar "):
-            with _checked("tar"), source.open() as stream, tarfile.open(None, "r|", stream) as tar:
-                names = [member.name for member in tar if member.isfile()]
-            name = _the_graph(names)
-            source = Source(partial(_tar_member, source, name), name)
-        elif is_zip(head):
-            with _checked("zip"), source.seekable() as stream, zipfile.ZipFile(stream) as archive:
-                names = [member.filename for member in archive.filelist if not member.is_dir()]
-            if any(name.endswith(".npy") for name in names):
-                return source
-            if "[Content_Types].xml" in names or "mimetype" in names:
-                raise ValueError("this is a spreadsheet or a document; export it as CSV")
-            name = _the_graph(names)
-            source = Source(partial(_zip_member, source, name), name)
-        else:
+            continue
+        kind = "tar" if head[257:263] in (b"ustar\0", b"ustar ") else "zip"
+        if kind == "zip" and not head.startswith(ZIP_MAGIC):
             return source
+        names = [name for name, _ in _members(source, kind)]
+        if kind == "zip" and any(name.endswith(".npy") for name in names):
+            return source
+        name = _the_graph(names)
+        source = Source(partial(_member, source, kind, name), name)
     raise ValueError("there are too many archives inside one another")
 
 
-def is_zip(head: bytes) -> bool:
-    return head.startswith((b"PK\x03\x04", b"PK\x05\x06"))
-
-
 def _the_graph(names: list[str]) -> str:
+    if "[Content_Types].xml" in names or "mimetype" in names:
+        raise ValueError("this is a spreadsheet or a document; export it as CSV")
     graphs = names if len(names) == 1 else [name for name in names if not _COMPANION.search(name)]
     if not graphs:
         raise ValueError("the archive holds no graph")
@@ -135,18 +122,22 @@ def _decompressed(source: Source, codec: str) -> Iterator[Any]:
         yield stream
 
 
+def _members(source: Source, kind: str) -> Generator[tuple[str, Callable[[], Any]], None, None]:
+    """The name of each file in an archive, and a way to open it before the next one is taken."""
+    with _checked(kind), source.open() if kind == "tar" else source.seekable() as stream:
+        if kind == "tar":
+            tar = tarfile.open(None, "r|", stream)  # noqa: SIM115 (it holds only the stream)
+            yield from ((m.name, partial(tar.extractfile, m)) for m in tar if m.isfile())
+        else:
+            z = zipfile.ZipFile(stream)
+            yield from ((m.filename, partial(z.open, m)) for m in z.filelist if not m.is_dir())
+
+
 @contextmanager
-def _zip_member(source: Source, name: str) -> Iterator[IO[bytes]]:
-    with source.seekable() as stream, _checked("zip"), zipfile.ZipFile(stream) as archive:
+def _member(source: Source, kind: str, name: str) -> Iterator[IO[bytes]]:
+    with _checked(kind), closing(_members(source, kind)) as members:
         try:
-            member = archive.open(name)
+            stream = next(opener for each, opener in members if each == name)()
         except RuntimeError as error:  # A password, or a method that Python lacks.
             raise ValueError(f"{name!r} cannot be unpacked: {error}") from None
-        with member:
-            yield member
-
-
-@contextmanager
-def _tar_member(source: Source, name: str) -> Iterator[Any]:
-    with source.open() as stream, _checked("tar"), tarfile.open(None, "r|", stream) as tar:
-        yield tar.extractfile(next(member for member in tar if member.name == name))
+        yield stream

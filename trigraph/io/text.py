@@ -7,6 +7,7 @@ a comment.
 from __future__ import annotations
 
 import codecs
+import json
 import re
 from collections.abc import Generator, Iterator
 from functools import cache, partial
@@ -27,11 +28,10 @@ _XML = re.compile(rb"(?:\xef\xbb\xbf)?\s*<(?:\?xml|graphml|gexf)\s")
 _DECLARED = re.compile(rb"(?i)<\?xml[^>]*encoding\s*=\s*[\"'](?!utf|us-ascii)([\w.:-]+)")
 _COMMENTS = re.compile(rb"(?:[\s,;|]++|[#%][^\r\n]*+)*+")
 
-# Of the encodings that fit, the lowest is taken. A table is no prose, so the library's own ranking
-# would take some UTF-8 for Windows-1252, and some Windows-1252 for UTF-16.
-_RANKS = {"utf_32": 0, "utf_16": 0, "utf_8": 1, "cp1252": 2, "utf_16_le": 3, "utf_16_be": 3}
 # Up to the first character that is not ASCII, and without cutting one in two.
-_SAMPLE = re.compile(rb"(?s)(?:[\0-\x7f]{4})*+(?:....)+?(?<![\xd8-\xdb])(?![\x80-\xbf])|.*")
+_SAMPLE = re.compile(
+    rb"(?s)(?:[\0-\x7f]{4})*+(?:....)+?(?<![\xd8-\xdb])(?<![\xd8-\xdb].)(?![\x80-\xbf])|.*"
+)
 
 BLANKS = " "  # As a separator, this stands for any run of spaces and tabs.
 PADDING = " \t\xa0\ufeff\x1a"
@@ -91,17 +91,17 @@ def to_blocks(
 
 
 def _encoding_of(data: bytes) -> str:
+    """The form of Unicode that the first four bytes allow, or Windows-1252 if the text is not that.
+
+    A table is no prose. With longer chunks or more candidates, the library goes by how natural
+    each reading looks, and takes some UTF-8 for Windows-1252 and some Windows-1252 for UTF-16.
+    """
     from charset_normalizer import from_bytes
 
+    candidates = [json.detect_encoding(data).removesuffix("-sig"), "cp1252"]
     sample = next(_SAMPLE.finditer(data))[0]
-    # Nearly any bytes pass for UTF-16, but a table in it has a zero byte in each separator.
-    names = [name for name in _RANKS if b"\0" in data or not name.endswith(("_le", "_be"))]
-    # The threshold lets any text pass, unless every other character is a zero.
-    matches = from_bytes(
-        sample, chunk_size=32, threshold=3, cp_isolation=names, preemptive_behaviour=False
-    )
-    fitting = (name for match in matches for name in match.could_be_from_charset)
-    return min(fitting, key=_RANKS.__getitem__, default="utf_8")
+    match = from_bytes(sample, steps=1, chunk_size=1, threshold=9, cp_isolation=candidates).best()
+    return match.encoding if match else "utf_8"  # Its decoder then names the byte and the line.
 
 
 def _not_text(line: int, fault: str) -> LineError:

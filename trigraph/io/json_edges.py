@@ -1,43 +1,20 @@
-"""The text formats that are no tables: GraphML, GEXF, GML, and the command line's own JSON."""
+"""Edges in JSON, as the command line writes them."""
 
 from __future__ import annotations
 
 import json
-import re
-from collections.abc import Iterator
-from functools import partial
 from typing import Any
 
 from trigraph.adjacency import Adjacency
 from trigraph.convert.direction import redirect
 from trigraph.convert.edges import from_edges
-from trigraph.io.gml import read_gml
 from trigraph.io.request import LineError, Request
-from trigraph.io.sources import Source
-from trigraph.io.text import blocks
-from trigraph.io.xml_graphs import read_xml
 
 
-def read_markup(kind: str, source: Source, request: Request) -> Adjacency:
-    request.refuse_columns(f"a {kind} file", named_weights=kind != "JSON")
-    if kind in ("GraphML", "GEXF"):
-        return read_xml(kind, partial(_xml, source), request)
-    text = b"".join(block.data for block in blocks(source)).decode()
-    return read_gml(text, request) if kind == "GML" else _read_json(text, request)
-
-
-def _xml(source: Source) -> Iterator[bytes]:
-    """The text is in UTF-8 by now, so its declaration is blanked out."""
-    pieces = (block.data for block in blocks(source))
-    yield re.sub(rb"\A\s*<\?xml\s[^>]*>", lambda m: re.sub(rb"\S", b" ", m[0]), next(pieces))
-    yield from pieces
-
-
-def _read_json(text: str, request: Request) -> Adjacency:
+def read_json(text: str, request: Request) -> Adjacency:
     def label(value: Any) -> Any:
         return tuple(map(label, value)) if isinstance(value, list) else value
 
-    request.refuse_label()
     try:
         edges, directed = (whole := json.loads(text)).pop("edges"), whole.pop("directed")
         sources, targets = ([label(edge[end]) for edge in edges] for end in ("source", "target"))
