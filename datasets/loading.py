@@ -10,6 +10,7 @@ from pathlib import Path
 from trigraph.datasets import catalogue, download
 from trigraph.datasets.catalogue import Dataset
 from trigraph.engine import Engine, graph_call
+from trigraph.errors import brief
 from trigraph.graph import Graph, build
 from trigraph.io import loading
 from trigraph.io.atomic import locked
@@ -42,7 +43,7 @@ def load(name: str, *, device: DeviceLike = None) -> Graph:
     if dataset is None:
         guess = catalogue.suggest(name)
         hint = f"did you mean {guess!r}?" if guess else "trigraph.datasets.names() lists them"
-        raise ValueError(f"there is no dataset {name!r}; {hint}")
+        raise ValueError(f"there is no dataset {brief(name)}; {hint}")
     graph = _obtain(dataset)._adjacency
     return build(engine, lambda engine: graph.to(engine.place(graph.csr.nnz)))
 

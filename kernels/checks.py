@@ -11,6 +11,7 @@ import numpy as np
 
 from trigraph.kernels import arrays
 from trigraph.kernels.arrays import Array
+from trigraph.kernels.messages import brief
 
 INDEX_TYPES = ("int32", "int64")
 FLOAT_TYPES = ("float32", "float64")
@@ -18,7 +19,7 @@ FLOAT_TYPES = ("float32", "float64")
 
 def real_number(name: str, value: Any) -> float:
     if isinstance(value, bool) or not isinstance(value, (float, numbers.Real)):
-        raise TypeError(f"{name} must be a real number, not {value!r}")
+        raise TypeError(f"{name} must be a real number, not {brief(value)}")
     return float(value)
 
 
@@ -31,7 +32,7 @@ def finite_number(name: str, value: Any) -> float:
 def whole_number(name: str, value: Any, least: int = 0) -> int:
     """Return `value` as an int of at least `least`."""
     if isinstance(value, bool) or not hasattr(value, "__index__"):
-        raise TypeError(f"{name} must be an integer, not {value!r}")
+        raise TypeError(f"{name} must be an integer, not {brief(value)}")
     if (number := operator.index(value)) < least:
         raise ValueError(f"{name} must be at least {least}, not {number}")
     return number
@@ -40,7 +41,7 @@ def whole_number(name: str, value: Any, least: int = 0) -> int:
 def check_ranking(k: int, largest: bool) -> int:
     """Return `k` as an int."""
     if largest not in (True, False):
-        raise TypeError(f"largest must be True or False, not {largest!r}")
+        raise TypeError(f"largest must be True or False, not {brief(largest)}")
     return whole_number("k", k)
 
 

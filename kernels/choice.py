@@ -9,6 +9,7 @@ from importlib.util import find_spec
 from trigraph.kernels.arrays import CPU
 from trigraph.kernels.backend import Backend
 from trigraph.kernels.devices import UnavailableError, is_cuda
+from trigraph.kernels.messages import brief
 from trigraph.kernels.readiness import build_fault, is_too_old
 from trigraph.kernels.triage import HUB_THRESHOLD
 
@@ -30,7 +31,8 @@ def interpreting() -> bool:
 
 def check_backend_name(name: str | None) -> None:
     if name is not None and name not in NAMES:
-        raise ValueError(f"backend must be {', '.join(map(repr, NAMES))} or None, not {name!r}")
+        known = ", ".join(map(repr, NAMES))
+        raise ValueError(f"backend must be {known} or None, not {brief(name)}")
 
 
 def choose_name(name: str | None, device: str, work: float, on_host: str = "scipy") -> str:

@@ -13,6 +13,7 @@ from functools import cache
 from typing import TYPE_CHECKING, TypeAlias
 
 from trigraph.kernels.arrays import CPU
+from trigraph.kernels.messages import brief
 from trigraph.kernels.readiness import torch_fault
 
 if TYPE_CHECKING:
@@ -37,9 +38,11 @@ def resolve_device(device: torch.device | str | int) -> str:
 
     try:
         resolved = torch.device("cuda", device) if isinstance(device, int) else torch.device(device)
-    except RuntimeError:
+    except TypeError:
+        raise TypeError(f"device must be a name such as 'cuda', not {brief(device)}") from None
+    except (RuntimeError, ValueError, OverflowError):
         raise UnavailableError(
-            f"device={device!r} is no torch device; try 'cpu' or 'cuda'"
+            f"device={brief(device)} is no torch device; try 'cpu' or 'cuda'"
         ) from None
     if resolved.type == "cpu":
         return CPU

@@ -49,6 +49,12 @@ CALLS = {
     "not a node": lambda x: tg.personalized_pagerank(PATH, [x]),
     "not nodes": lambda x: tg.pagerank(PATH, personalization={str(x): 1}),
     "is no float": lambda x: tg.Graph.from_edges([0], [1], [x]),
+    "alpha must be": lambda x: tg.pagerank(PATH, alpha=x),
+    "k must be": lambda x: tg.topk_neighbors(PATH, x),
+    "largest must be": lambda x: tg.kernels.row_topk(torch.ones(1, 1), 1, largest=x),
+    "backend must be": lambda x: tg.pagerank(PATH, backend=x),
+    "device": lambda x: tg.pagerank(PATH, device=x),
+    "encoding": lambda x: tg.read("edges.csv", encoding=x),
 }
 
 

@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-import reprlib
 import sys
 import warnings
 from typing import Any
 
-_PACKAGE = __name__.partition(".")[0]
+from trigraph.kernels.messages import brief as brief
 
-_SHORT = reprlib.Repr()
-_SHORT.maxlevel, _SHORT.maxstring, _SHORT.maxother = 2, 80, 80
+_PACKAGE = __name__.partition(".")[0]
 
 
 class ConvergenceError(RuntimeError):
@@ -22,12 +20,6 @@ class ConvergenceError(RuntimeError):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (str(self), self.result)
-
-
-def brief(value: Any) -> str:
-    """A caller's value for a message: its `repr`, cut short if it is long."""
-    text = _SHORT.repr(value)
-    return text if len(text) <= 100 else f"{text[:97]}..."
 
 
 def warn(message: str, category: type[Warning] = UserWarning) -> None:

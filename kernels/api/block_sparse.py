@@ -19,6 +19,7 @@ from trigraph.kernels.attention.fallback.dropout import Dropout
 from trigraph.kernels.calls import public_call
 from trigraph.kernels.csr import Memo
 from trigraph.kernels.devices import UnavailableError
+from trigraph.kernels.messages import brief
 
 # For each live `kv_block_ids`, a copy of the layout it last came with, and the plans made for that.
 _SEEN = WeakIdKeyDictionary()
@@ -52,7 +53,7 @@ def block_sparse_scores(
         )
     queries, keys = (x.detach().contiguous() for x in attention_checks.operands(q=q, k=k))
     if not isinstance(fill, numbers.Real):
-        raise TypeError(f"fill must be a real number, not {fill!r}")
+        raise TypeError(f"fill must be a real number, not {brief(fill)}")
     given = _well_formed(kv_block_ids, n_slots, block, mask_ids, masks, q.shape[0])
     used = _slots_in_use(given, k.shape[0]).to(q.device)
     wide = torch.promote_types(queries.dtype, torch.float32)

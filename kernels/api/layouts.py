@@ -24,6 +24,7 @@ from trigraph.kernels.attention.blocks import (
 from trigraph.kernels.calls import public_call
 from trigraph.kernels.csr import Csr
 from trigraph.kernels.devices import DeviceLike, resolve_device
+from trigraph.kernels.messages import brief
 from trigraph.kernels.triage import Tiles
 
 
@@ -79,7 +80,7 @@ def sliding_window_layout(
     length = checks.whole_number("length", length)
     reach = min(checks.whole_number("window", window, 1) - 1, length)
     if not isinstance(causal, bool | np.bool_):
-        raise TypeError(f"causal must be True or False, not {causal!r}")
+        raise TypeError(f"causal must be True or False, not {brief(causal)}")
     return _band(length, reach, 0 if causal else reach, block_size(block), device)
 
 

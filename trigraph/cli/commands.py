@@ -15,6 +15,7 @@ import numpy as np
 import trigraph as tg
 from trigraph.cli.inputs import Loaded
 from trigraph.cli.report import Nodes, Report
+from trigraph.errors import brief
 from trigraph.graph import Graph
 from trigraph.io.atomic import replacing
 from trigraph.kernels.arrays import to_numpy
@@ -52,7 +53,7 @@ def _find_node(graph: Graph, text: str) -> Any:
 
 def _node(graph: Graph, text: str, option: str) -> Any:
     if (label := _find_node(graph, text)) is None:
-        raise ValueError(f"--{option}: {text!r} is not a node")
+        raise ValueError(f"--{option}: {brief(text)} is not a node")
     return label
 
 
@@ -68,7 +69,7 @@ def _vector(graph: Graph, options: Namespace, option: str) -> dict[Any, float] |
         try:
             vector[label] = vector.get(label, 0.0) + float(share)
         except ValueError:
-            raise ValueError(f"--{option}: the share {share!r} is not a number") from None
+            raise ValueError(f"--{option}: the share {brief(share)} is not a number") from None
     return vector
 
 

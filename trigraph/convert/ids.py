@@ -29,7 +29,6 @@ _HOST_PIECE = 1 << 16
 
 # Fewer strings than this go through a dict in less time than Arrow takes to import.
 _ARROW_FROM = 1 << 15
-_TEXT_PIECE = 1 << 12  # These many strings stay in the cache from their check to their copy.
 
 
 def as_column(ids: Any, name: str) -> Column:
@@ -80,21 +79,22 @@ def _from_numpy(ids: np.ndarray, name: str) -> Column:
 
 
 def _as_text(ids: Any) -> Column | None:
-    """A list or an array of objects as an Arrow array, if all are strings that UTF-8 can hold."""
-    if type(ids[0]) is not str:
+    """A list or an array of objects as an Arrow array, if all are strings that UTF-8 can hold.
+
+    In an array, a subclass among plain strings becomes the plain string that it equals, as it does
+    in pandas' own text columns. To look at each type there would take longer than the copy.
+    """
+    if type(ids[0]) is not str or (isinstance(ids, list) and set(map(type, ids)) != {str}):
         return None
     import pyarrow as pa
 
-    chunks = []
-    for start in range(0, len(ids), _TEXT_PIECE):
-        piece = ids[start : start + _TEXT_PIECE]
-        if set(map(type, piece)) != {str}:  # Arrow would also take bytes and subclasses.
-            return None
-        try:
-            chunks.append(pa.array(piece, pa.large_string()))
-        except UnicodeEncodeError:
-            return None
-    return pa.chunked_array(chunks)
+    try:
+        text = pa.array(ids)
+    except (pa.ArrowException, UnicodeEncodeError):
+        return None
+    if text.type != pa.string() or text.null_count:  # Any bytes would have made it binary.
+        return None
+    return pa.chunked_array(getattr(text, "chunks", [text])).cast(pa.large_string())
 
 
 def _from_pandas(ids: Any, name: str) -> Column:
@@ -108,7 +108,7 @@ def _from_pandas(ids: Any, name: str) -> Column:
         return _from_arrow(pa.array(ids), name)
     if ids.dtype == "category" and len(ids):
         coded = getattr(ids, "array", ids)
-        if (names := _as_text(np.asarray(coded.categories))) is not None:
+        if (names := _as_text(coded.categories.tolist())) is not None:
             import pyarrow as pa
 
             return pa.DictionaryArray.from_arrays(coded.codes, names.combine_chunks())

@@ -18,6 +18,7 @@ from trigraph.distributed.collectives import Link, own_device
 from trigraph.distributed.graph import ShardedGraph
 from trigraph.distributed.partition import Share, partition, unite_labels
 from trigraph.distributed.ranks import TIMEOUT, Ranks, join
+from trigraph.errors import brief
 from trigraph.graph import Graph
 from trigraph.kernels.arrays import is_array, to_tensor
 from trigraph.kernels.calls import public_call
@@ -98,7 +99,9 @@ def require_integers(columns: list[Column]) -> None:
     others = [column for column in columns if len(column) and not is_array(column)]
     if others:
         odd = next((id_ for id_ in map(_odd_id, others) if id_ is not None), str(others[0][0]))
-        raise ValueError(f"the ids of a sharded graph must be 64-bit integers, but one is {odd!r}")
+        raise ValueError(
+            f"the ids of a sharded graph must be 64-bit integers, but one is {brief(odd)}"
+        )
 
 
 def _odd_id(column: Column) -> Any:

@@ -7,8 +7,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from trigraph.errors import brief
 from trigraph.io.cells import EDGE_TYPES, is_integer, is_number, look_like_times
-from trigraph.io.request import Request
+from trigraph.io.request import Request, quote
 
 SAMPLE_ROWS = 300
 _MANY_ROWS = 250  # A sample of this many, below its title and header, may not be the whole table.
@@ -242,11 +243,11 @@ class _Table:
 
     def find(self, role: str, column: str | int | None) -> int | None:
         if isinstance(column, str):
+            asked, shown = f"{role}={brief(column)}", ", ".join(map(quote, self.names[:20]))
             if not self.names:
-                raise ValueError(f"{role}={column!r} names a column, but no header has that name")
+                raise ValueError(f"{asked} names a column, but no header has that name")
             if not (found := named(self.names, column)):
-                shown = ", ".join(map(repr, self.names[:20]))
-                raise ValueError(f"{role}={column!r} is no column; the columns are {shown}")
+                raise ValueError(f"{asked} is no column; the columns are {shown}")
             return found[0]
         if column is not None and not 0 <= column < len(self.sample):
             last = len(self.sample) - 1

@@ -15,6 +15,7 @@ import numpy as np
 from trigraph.adjacency import Adjacency
 from trigraph.convert.direction import redirect
 from trigraph.convert.networkx import assemble_parallel
+from trigraph.errors import brief
 from trigraph.io.cells import to_weight
 from trigraph.io.request import LineError, Request, quote
 from trigraph.labels import ObjectLabels
@@ -151,7 +152,7 @@ class Listing:
     def _unknown(self, scope: str, name: str) -> ValueError:
         names = sorted({name.removeprefix(CHILD) for name in self.names[scope]})
         known = ", ".join(map(quote, names[:20]))
-        return ValueError(f"no {scope} has the attribute {name!r}; the file names {known}")
+        return ValueError(f"no {scope} has the attribute {brief(name)}; the file names {known}")
 
 
 def _weight(value: Any, line: int) -> float:

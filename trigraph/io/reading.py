@@ -17,7 +17,7 @@ from trigraph.checks import check_flag
 from trigraph.convert.assemble import check_duplicates
 from trigraph.convert.inputs import convert
 from trigraph.engine import Engine, graph_call
-from trigraph.errors import warn
+from trigraph.errors import brief, warn
 from trigraph.graph import Graph, wrap
 from trigraph.io import store
 from trigraph.io.edge_list import read_edge_list
@@ -116,7 +116,7 @@ def _column(name: str, value: Any) -> str | int | None:
     if value is None or isinstance(value, str):
         return value
     if isinstance(value, bool) or not hasattr(value, "__index__"):
-        raise TypeError(f"{name} must be a column's name or position, not {value!r}")
+        raise TypeError(f"{name} must be a column's name or position, not {brief(value)}")
     return operator.index(value)
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from trigraph.adjacency import check_node_count
 from trigraph.engine import Engine
+from trigraph.errors import brief
 from trigraph.kernels.devices import available_memory
 
 # The row offsets, twice while they are built, and the two vectors that the least analysis needs.
@@ -28,9 +29,9 @@ class Request:
 
     def __post_init__(self) -> None:
         if not isinstance(self.label, str | None):
-            raise TypeError(f"label must be the name of a node attribute, not {self.label!r}")
+            raise TypeError(f"label must be the name of a node attribute, not {brief(self.label)}")
         if self.encoding is not None and not is_encoding(self.encoding):
-            raise ValueError(f"encoding={self.encoding!r} is no known text encoding")
+            raise ValueError(f"encoding={brief(self.encoding)} is no known text encoding")
 
     def refuse_label(self) -> None:
         if self.label is not None:
@@ -42,7 +43,7 @@ class Request:
             raise ValueError(f"source= and target= choose columns, and {kind} has none")
         named = self.weight == "weight" or (named_weights and isinstance(self.weight, str))
         if not (named or self.weight is None or isinstance(self.weight, bool)):
-            raise ValueError(f"{kind} has no column {self.weight!r} to take weights from")
+            raise ValueError(f"{kind} has no column {brief(self.weight)} to take weights from")
 
 
 class LineError(ValueError):
@@ -56,7 +57,7 @@ class LineError(ValueError):
 def is_encoding(name: str) -> bool:
     try:
         return bool("a".encode(name))
-    except LookupError:
+    except (LookupError, TypeError):
         return False
 
 

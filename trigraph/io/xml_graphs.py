@@ -126,8 +126,10 @@ class _Reader:
             self.flush()
 
     def flush(self) -> None:
-        self.listing.add_edges(*([edge[i] for edge in self.edges] for i in range(3)))
-        self.edges.clear()
+        if self.edges:
+            edges, lines, directions, _ = zip(*self.edges, strict=True)
+            self.listing.add_edges(edges, lines, directions)
+            self.edges.clear()
 
     def attributes(self, attributes: Attributes) -> Closer:
         self.scope = attributes.get("class", "all")

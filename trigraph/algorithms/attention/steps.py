@@ -8,6 +8,7 @@ import torch
 
 from trigraph.adjacency import Adjacency
 from trigraph.algorithms.attention import plan
+from trigraph.errors import brief
 from trigraph.kernels.attention.blocks import Blocks
 from trigraph.kernels.attention.core import WIDEST_BLOCK_HEAD
 from trigraph.kernels.attention.rows import LARGEST_TILE, RowTiles
@@ -23,7 +24,7 @@ def attention_steps(
 ) -> list[Step]:
     dtype = torch.float32 if dtype is None else dtype
     if dtype not in [getattr(torch, name) for name in REAL_TYPES]:
-        raise TypeError(f"dtype must be a floating-point type of torch, not {dtype!r}")
+        raise TypeError(f"dtype must be a floating-point type of torch, not {brief(dtype)}")
     csr, dim = graph.csr, whole_number("dim", dim, 1)
     pattern = plan.pattern_of(csr, graph.directed, backend, threshold, dim, dtype)
     density, side, in_blocks = plan.density_of(csr), plan.BLOCK, isinstance(pattern.plan, Blocks)
