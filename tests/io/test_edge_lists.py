@@ -129,6 +129,11 @@ def test_an_id_after_a_million_numbers(read, late):
     assert edges(graph) == {(kind(1), kind(2)): 1, (kind(7), kind(late)): 1}
 
 
+@pytest.mark.parametrize("shift", range(-3, 2))
+def test_a_leading_zero_on_a_boundary(read, shift):
+    assert "07" in read("1 2\n" * 65_000 + "\n" * (2**18 - 260_000 + shift) + "07 7\n").nodes
+
+
 def test_windows_1252_after_many_blocks(read):
     graph = read(("a,b\n" * 600_000 + "a,€é\n").encode("cp1252"))
     assert graph.nodes == ["a", "b", "€é"]

@@ -23,6 +23,7 @@ from trigraph.io.request import LineError, quote
 from trigraph.io.text import BLANKS, PADDING, Block, Dialect, Row, filled, line_ends, scan, split
 from trigraph.kernels.threads import thread_count
 
+_PIECE = 1 << 18  # Arrays of a whole block's size would each be fetched anew from the system.
 _ODD_BLANKS = [char.encode() for char in PADDING.strip(" \t")]
 _PLAIN_COMMENT = re.compile(rb"\n[#%][ \t#%][^\r\n]*")
 _COMMENT_STARTS = [(before + mark).encode() for before in "\r\n" + PADDING for mark in "#%"]
@@ -244,8 +245,8 @@ def _integer_types(data: bytes) -> Iterator[pa.DataType | None]:
     chars = np.frombuffer(data, np.uint8)
     padded_quotes = b'"' in data and (b" " in data or b"\t" in data)
     if chars.max() <= ord("9") and not padded_quotes and not (b"-" in data and b"-0" in data):
-        padded = (chars[:-1] == ord("0")) & (chars[1:] >= ord("0"))
-        padded[1:] &= chars[:-2] < ord(".")
-        if not padded.any():
+        pieces = (chars[start : start + _PIECE + 2] for start in range(0, len(chars), _PIECE))
+        zeros = ((c[:-2] < ord(".")) & (c[1:-1] == ord("0")) & (c[2:] >= ord("0")) for c in pieces)
+        if not re.match(rb"0[0-9]", data) and not any(map(np.any, zeros)):
             yield from (pa.int32(), pa.int64())
     yield None
