@@ -4,10 +4,13 @@ import gzip
 import io
 import subprocess
 import sys
+from decimal import Decimal
 
 import networkx as nx
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from tests.io.files import edges, write
@@ -149,6 +152,23 @@ def test_the_id_of_an_edge_is_no_end(read, save, names, nodes):
 def test_the_id_of_a_node_is_an_end(read, content, expected):
     with pytest.warns(UserWarning, match="_id' as the source"):
         assert edges(read(content, weight=False)).keys() == expected
+
+
+def test_the_id_of_an_edge_marks_a_header(read):
+    with pytest.warns(UserWarning, match="'buyer' as the source"):
+        assert edges(read("txn_id,buyer,seller\n5,p,q\n6,q,r\n")) == PQ
+
+
+def test_parquet_columns_of_unlike_types(read):
+    def table(src, dst):
+        pq.write_table(pa.table({"src": src, "dst": dst}), out := io.BytesIO())
+        return out.getvalue()
+
+    with pytest.warns(UserWarning, match="the sources are bytes and the targets str"):
+        assert read(table([b"p"], ["p"])).num_nodes == 2
+    assert read(table([Decimal(1)], [1])).num_nodes == 1
+    with pytest.raises(ValueError, match="row 2: the source id is empty"):
+        read(table(pa.array(["p", ""], pa.string_view()), ["q", "q"]))
 
 
 def test_insisting_on_weights_passes_over_ids(read):

@@ -26,7 +26,7 @@ _ADVICE = (
     (r"\bencoding=", "--encoding"),
     (r"\bmax_iter\b=?(?=\d)", "--max-iter "),
     (r"\b(source|target|weight|label|duplicates|device|backend|tol)=(?=['\"\d])", r"--\1 "),
-    (r"\b(source|target|label|mass|device)=(?= |$)", r"--\1"),
+    (r"\b(source|target|weight|label|mass|device)=(?= |$)", r"--\1"),
 )
 
 

@@ -44,9 +44,9 @@ def _key(name: str) -> str:
     return re.sub(r"(?<=\w)\s*[(\[][^()\[\]]*[)\]]$|[\W_]", "", name).casefold()
 
 
-def is_index(name: str) -> bool:
+def may_be_index(name: str) -> bool:
     """Whether this is a name for a column that only tells the rows apart."""
-    return not name or bool(re.fullmatch(_INDEX, _key(name)))
+    return not name or bool(re.fullmatch(f"{_INDEX}|{_EVENT_ID}", _key(name)))
 
 
 def known_ends(names: list[str], sure: bool = False) -> tuple[int, int] | None:
@@ -219,7 +219,7 @@ class _Table:
             return False
         linked = len(set(values)) < len(values) and not set(values).isdisjoint(self.sample[beside])
         is_node = position < beside and self.is_named(position, "id") and linked
-        return is_index(self.names[position]) and not is_node
+        return self.is_named(position, _INDEX) and not is_node
 
     def starts_with_edge_ids(self) -> bool:
         """As `txn_id,buyer,seller,amount` does: all differ, and the next two columns are alike."""

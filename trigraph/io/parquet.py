@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from fractions import Fraction
 from functools import partial
+from numbers import Number
 from typing import Any
 
 import numpy as np
@@ -46,17 +47,21 @@ def _edges(file: Any, request: Request, start: Fraction, end: Fraction) -> Edges
         values = file.read_row_groups(groups, [name]).column(names[:position].count(name))
         if pa.types.is_dictionary(values.type):
             values = values.cast(values.type.value_type)
+        if values.type in (pa.string(), pa.string_view()):
+            values = values.cast(pa.large_string())
         missing = values.is_null(nan_is_null=True)
-        if values.type in (pa.string(), pa.large_string()):
+        if values.type == pa.large_string():
             missing = pc.or_kleene(missing, pc.equal(values, ""))
         if (row := pc.index(missing, True).as_py()) >= 0:
             raise ValueError(f"row {first_row + row}: the {role} is empty")
         return values
 
     ids = [column(roles.source, "source id"), column(roles.target, "target id")]
-    if len({pa.types.is_integer(c.type) or pa.types.is_floating(c.type) for c in ids}) > 1:
+    firsts = [each[0].as_py() for each in ids if len(each)]
+    kinds = ["numbers" if isinstance(id_, Number) else type(id_).__name__ for id_ in firsts]
+    if len(set(kinds)) > 1:
         request.notes.append(
-            f"the sources are {ids[0].type} and the targets {ids[1].type}, so no node is in both "
+            f"the sources are {kinds[0]} and the targets {kinds[1]}, so no node is in both "
             "columns; give them one type if the ids are shared"
         )
     edges = Edges([as_column(ids[0], "the source"), as_column(ids[1], "the target")])
@@ -79,7 +84,7 @@ def _texts(column: Any) -> list[str]:
 
 
 def _convert(column: pa.ChunkedArray, convert: Callable[[Any], Any], first_row: int) -> np.ndarray:
-    is_text = column.type in (pa.string(), pa.large_string())
+    is_text = column.type == pa.large_string()
     try:
         return convert(column.combine_chunks() if is_text else cells.to_arrow(_texts(column)))
     except cells.CellError as error:

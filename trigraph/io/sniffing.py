@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from itertools import islice, takewhile
 
 from trigraph.io.cells import is_grouped, is_integer, is_number
-from trigraph.io.columns import SAMPLE_ROWS, is_index, known_ends, named
+from trigraph.io.columns import SAMPLE_ROWS, known_ends, may_be_index, named
 from trigraph.io.request import LineError, quote
 from trigraph.io.text import BLANKS, PADDING, Dialect, Row, filled, is_dict, scan, skip, split
 
@@ -180,7 +180,7 @@ def _has_row_names(header: Row, body: list[Row], text: str, known: bool) -> bool
 
 def _has_index(header: list[str], body: list[Row]) -> bool:
     """As pandas, R and Polars write it. Without names, pandas numbers the other columns from 0."""
-    count = len(list(takewhile(is_index, header)))
+    count = len(list(takewhile(may_be_index, header)))
     names = header[count : filled(header)]
     if not (count and names[1:]) or any(len(row.fields) <= count for row in body):
         return False

@@ -105,7 +105,8 @@ def _encoding_of(data: bytes) -> str:
 
 
 def _not_text(line: int, fault: str) -> LineError:
-    return LineError(line, f"{fault}; if the file is text and not damaged, pass its encoding=")
+    advice = "unless the file is damaged or in no format that can be read, pass its encoding="
+    return LineError(line, f"{fault}; {advice}")
 
 
 def count_lines(data: bytes) -> int:
