@@ -140,4 +140,5 @@ def _member(source: Source, kind: str, name: str) -> Iterator[IO[bytes]]:
             stream = next(opener for each, opener in members if each == name)()
         except RuntimeError as error:  # A password, or a method that Python lacks.
             raise ValueError(f"{name!r} cannot be unpacked: {error}") from None
-        yield stream
+        with stream:
+            yield stream
