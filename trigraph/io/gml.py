@@ -45,7 +45,7 @@ def read_gml(text: str, request: Request) -> Adjacency:
             edges.append(pairs)
             lines.append(line)
         elif path == ["graph", "edge_default"]:  # NetworkX carries it over from GraphML.
-            listing.defaults |= {("edge", name): value for name, value in pairs.items()}
+            listing.defaults["edge"] |= pairs
     if len(graphs) != 1:
         raise ValueError(f"the file holds {len(graphs)} graphs, and must hold one")
     labels = {label for label, _ in listing.nodes.values()} - {None, SEVERAL}
@@ -67,7 +67,7 @@ def _lists(text: str) -> Iterator[tuple[list[str], Attributes, int]]:
     for token in _TOKEN.finditer(text):
         kind = token.lastgroup or ""
         if kind in _VALUES:
-            put(opened[-1][0], token["key"], _VALUES[kind](token[kind]))
+            put(opened[-1][0], token["key"], token[kind], _VALUES[kind])
             continue
         line, counted = line + text.count("\n", counted, token.start(kind)), token.start(kind)
         if kind == "list":

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from array import array
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import chain, count, repeat
@@ -32,7 +32,11 @@ _WEIGHTS = ("weight", "Weight", "WEIGHT", "value")  # In order of preference.
 Attributes = dict[str, Any]
 
 
-def put(owner: Attributes, name: str, value: Any) -> None:
+def put(owner: Attributes, name: str, text: str, kind: Callable[[str], Any]) -> None:
+    try:
+        value = kind(text)
+    except ValueError:
+        value = text
     owner[name] = SEVERAL if name in owner and owner[name] != value else value
 
 
@@ -43,12 +47,12 @@ class Listing:
         self.request, self.label, self.is_gexf = request, request.label, kind == "GEXF"
         self.nodes: dict[Any, tuple[Any, int]] = {}  # The label and the line, by id.
         self.names: dict[str, set[str]] = {"node": set(), "edge": set()}  # Of their attributes.
-        self.defaults: dict[tuple[str, str], Any] = {}
+        self.defaults: dict[str, Attributes] = {"node": {}, "edge": {}}
         # Each edge's value, or None, of the attributes that may hold the weights.
         names = (request.weight,) if isinstance(request.weight, str) else _WEIGHTS
         self.columns = {name: list[Any]() for name in names if request.weight is not False}
         self._numbers: dict[Any, int] = defaultdict(count().__next__)  # For the ids in edges.
-        self._ends, self.lines, self._directions = array("i"), array("q"), bytearray()
+        self._ends, self._lines, self._directions = array("i"), array("q"), bytearray()
 
     def add_node(self, attributes: Attributes, line: int) -> None:
         if (id_ := attributes.get("id")) in (None, SEVERAL):
@@ -61,7 +65,7 @@ class Listing:
     def add_edges(self, edges: Sequence[Attributes], lines: Sequence[int], ways: Any) -> None:
         """`ways` are the directions that their graphs give them. No loop here runs in Python."""
         self.names["edge"] |= (present := set().union(*edges))
-        self.lines.extend(lines)
+        self._lines.extend(lines)
         ends = [map(dict.get, edges, repeat(end)) for end in ("source", "target")]
         ids = chain.from_iterable(zip(*ends, strict=True))
         self._ends.fromlist(list(map(self._numbers.__getitem__, ids)))
@@ -82,7 +86,7 @@ class Listing:
         """`directed` is the file's default. `implicit_nodes` lets an edge bring its own nodes."""
         numbers = np.asarray(self._ends)
         firsts = np.maximum.accumulate(numbers).searchsorted(np.arange(len(self._numbers))) // 2
-        for id_, line in zip(self._numbers, np.asarray(self.lines)[firsts].tolist(), strict=True):
+        for id_, line in zip(self._numbers, np.asarray(self._lines)[firsts].tolist(), strict=True):
             if id_ not in self.nodes:
                 if id_ in (None, "", SEVERAL):
                     raise LineError(line, "the edge needs one source and one target")
@@ -112,7 +116,7 @@ class Listing:
             raise self._unknown("node", name)
         lines: dict[Any, int] = {}
         for id_, (label, line) in self.nodes.items():
-            label = self.defaults.get(("node", name)) if label is None else label
+            label = self.defaults["node"].get(name) if label is None else label
             if label in (None, SEVERAL) or label != label:
                 cause = f"the node {quote(id_)} has no {name!r}, or several"
             elif label in lines:
@@ -125,8 +129,8 @@ class Listing:
 
     def _weights(self) -> tuple[str, np.ndarray | None]:
         asked = self.request.weight
-        for name, values in self.columns.items() if self.lines else ():
-            default = self.defaults.get(("edge", name))
+        for name, values in self.columns.items() if self._lines else ():
+            default = self.defaults["edge"].get(name)
             if name == "value" != asked:  # This is a guess, so every edge must have a number.
                 with suppress(LineError):
                     weights = self._floats(values, default=None)
@@ -138,7 +142,7 @@ class Listing:
             elif default is not None or values.count(None) < len(values):
                 return name, self._floats(values, 1 if default is None else default)
         name = asked if isinstance(asked, str) else "weight"
-        if self.lines and asked not in (None, False):
+        if self._lines and asked not in (None, False):
             raise self._unknown("edge", name)
         return name, None
 
@@ -147,7 +151,7 @@ class Listing:
         with suppress(ValueError, TypeError, OverflowError):
             if np.isfinite(floats := np.fromiter(map(float, values), float)).all():
                 return floats
-        return np.fromiter(map(_weight, values, self.lines), float)
+        return np.fromiter(map(_weight, values, self._lines), float)
 
     def _unknown(self, scope: str, name: str) -> ValueError:
         names = sorted({name.removeprefix(CHILD) for name in self.names[scope]})

@@ -51,7 +51,7 @@ class _Reader:
         self.late_keys = False  # Whether a key is declared after it may have been used.
         self.scope = "all"  # The class of GEXF's latest <attributes>.
         self.owners: list[Owner] = [({}, 0, DIRECTIONS["undirected"], {})]  # Those that are open.
-        self.edges: list[Owner] = []  # Those that are closed, and not yet in the listing.
+        self.edges: list[Owner] = []  # Those that the listing does not have yet.
         self.closers: list[Closer] = []
         self.parser = parser = expat.ParserCreate(intern=None)  # Interning names is slower.
         parser.StartElementHandler, parser.EndElementHandler = self.root, self.end
@@ -116,14 +116,13 @@ class _Reader:
         return lambda: self.listing.add_node(self.owners.pop()[0], line)
 
     def edge(self, attributes: Attributes) -> Closer:
-        owners = self.owners
-        owners.append((attributes, self.parser.CurrentLineNumber, owners[-1][2], self.keys["edge"]))
-        return self.end_edge
-
-    def end_edge(self) -> None:
-        self.edges.append(self.owners.pop())
-        if len(self.edges) == _BATCH:
+        owners, keys = self.owners, self.keys["edge"]
+        # An edge is still open while a graph inside it is read.
+        if len(self.edges) >= _BATCH and not any(owner[3] is keys for owner in owners):
             self.flush()
+        owners.append(edge := (attributes, self.parser.CurrentLineNumber, owners[-1][2], keys))
+        self.edges.append(edge)
+        return owners.pop
 
     def flush(self) -> None:
         if self.edges:
@@ -145,16 +144,15 @@ class _Reader:
         name, scope = get("attr.name") or get("title") or id_, get("for", self.scope)
         wanted = {"node": name == listing.label, "edge": name in listing.columns}
         wanted["edge"] &= not (kind == "boolean" and name == "value" != listing.request.weight)
-        begun = self.edges or listing.lines
         for each, keys in self.keys.items():
             if scope in (each, "all"):
                 listing.names[each].add(name)
                 if default := get("<default>"):
-                    listing.defaults[each, name] = _typed(default, _TYPES.get(kind, str))
+                    put(listing.defaults[each], name, default, _TYPES.get(kind, str))
             # GraphML's ids are unique, so a key that names the wrong scope is still understood.
             if scope in (each, "all") or not (listing.is_gexf or id_ in keys):
                 keys[id_] = (CHILD + name, _TYPES.get(kind, str)) if wanted[each] else None
-                self.late_keys |= bool(listing.nodes if each == "node" else begun)
+                self.late_keys |= bool(listing.nodes if each == "node" else self.edges)
 
     def data(self, attributes: Attributes, key: Key | None = None) -> Closer:
         """Store all the text inside the element. An undeclared attribute goes by its id."""
@@ -168,12 +166,12 @@ class _Reader:
 
     def end_data(self) -> None:
         (key, texts, self.handlers), self.parser.CharacterDataHandler = self.reading, None
-        put(self.owners[-1][0], key[0], _typed("".join(texts), key[1]))
+        put(self.owners[-1][0], key[0], "".join(texts), key[1])
 
     def attvalue(self, attributes: Attributes) -> Closer:
         id_ = attributes.get("for") or attributes.get("id", "")
         if key := self.owners[-1][3].get(id_, (CHILD + id_, str)):
-            put(self.owners[-1][0], key[0], _typed(attributes.get("value", ""), key[1]))
+            put(self.owners[-1][0], key[0], attributes.get("value", ""), key[1])
         return None
 
     def skip(self, attributes: Attributes) -> Closer:
@@ -183,10 +181,3 @@ class _Reader:
 
     def yed_label(self, attributes: Attributes) -> Closer:
         return None if "label" in self.owners[-1][0] else self.data({}, ("label", str.strip))
-
-
-def _typed(text: str, kind: Callable[[str], Any]) -> Any:
-    try:
-        return kind(text)
-    except ValueError:
-        return text
