@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from trigraph.adjacency import MAX_NODES
+from trigraph.adjacency import check_node_count
 from trigraph.engine import Engine
+from trigraph.errors import brief
 from trigraph.kernels.devices import available_memory
 
 # The row offsets, twice while they are built, and the two vectors that the least analysis needs.
@@ -28,9 +29,9 @@ class Request:
 
     def __post_init__(self) -> None:
         if not isinstance(self.label, str | None):
-            raise TypeError(f"label must be the name of a node attribute, not {self.label!r}")
+            raise TypeError(f"label must be the name of a node attribute, not {brief(self.label)}")
         if self.encoding is not None and not is_encoding(self.encoding):
-            raise ValueError(f"encoding={self.encoding!r} is no known text encoding")
+            raise ValueError(f"encoding={brief(self.encoding)} is no known text encoding")
 
     def refuse_label(self) -> None:
         if self.label is not None:
@@ -42,7 +43,7 @@ class Request:
             raise ValueError(f"source= and target= choose columns, and {kind} has none")
         named = self.weight == "weight" or (named_weights and isinstance(self.weight, str))
         if not (named or self.weight is None or isinstance(self.weight, bool)):
-            raise ValueError(f"{kind} has no column {self.weight!r} to take weights from")
+            raise ValueError(f"{kind} has no column {brief(self.weight)} to take weights from")
 
 
 class LineError(ValueError):
@@ -56,29 +57,24 @@ class LineError(ValueError):
 def is_encoding(name: str) -> bool:
     try:
         return bool("a".encode(name))
-    except LookupError:
+    except (LookupError, TypeError):
         return False
 
 
-def quote(text: str) -> str:
+def quote(value: object) -> str:
     """A piece of a file, short and safe enough for a message."""
-    return repr(text if len(text) <= 60 else text[:57] + "...")
+    return repr(text if len(text := str(value)) <= 60 else text[:57] + "...")
 
 
 def require_memory(size: int, what: str) -> None:
     if size > (free := available_memory()):
-        raise ValueError(f"{_need(size, what)}, and {free / 1e9:,.1f} GB are available")
+        need = f"{what} would need {size / 1e9:,.1f} GB of memory"
+        raise ValueError(f"{need}, and {free / 1e9:,.1f} GB are available")
 
 
 def check_claimed_nodes(count: int, line: int | None = None) -> None:
-    size, what = count * _BYTES_A_NODE, f"the {count:,} nodes that the header claims"
     try:
-        if count > MAX_NODES:
-            raise ValueError(f"{_need(size, what)}, and the limit is {MAX_NODES:,} nodes")
-        require_memory(size, what)
+        require_memory(count * _BYTES_A_NODE, f"the {count:,} nodes that the header claims")
+        check_node_count(count)
     except ValueError as error:
         raise (error if line is None else LineError(line, str(error))) from None
-
-
-def _need(size: int, what: str) -> str:
-    return f"{what} would need {size / 1e9:,.1f} GB of memory"
