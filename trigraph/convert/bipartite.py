@@ -23,7 +23,13 @@ from trigraph.labels import SIDES, BipartiteLabels, RangeLabels, is_sided
 
 
 def from_biadjacency(
-    matrix: Any, rows: Any, columns: Any, directed: bool, engine: Engine
+    matrix: Any,
+    rows: Any,
+    columns: Any,
+    directed: bool,
+    engine: Engine,
+    use_weights: bool = True,
+    duplicates: str | None = None,
 ) -> Adjacency:
     if hasattr(matrix, "iloc") and matrix.ndim == 2:
         rows = matrix.index if rows is None else rows
@@ -32,8 +38,8 @@ def from_biadjacency(
     shape = tuple(getattr(matrix, "shape", (0, 0)))
     if len(shape) != 2:
         raise ValueError(f"R must be a matrix, but has the shape {shape}")
-    corner = matrices.from_matrix(matrix, matrices.Options(True, None, engine, False, shape))
-    if corner is None:
+    options = matrices.Options(use_weights, duplicates, engine, False, shape)
+    if (corner := matrices.from_matrix(matrix, options)) is None:
         raise TypeError(
             "R must be a SciPy sparse matrix, a NumPy array, a torch tensor or a pandas DataFrame, "
             f"not {refused(matrix)}"

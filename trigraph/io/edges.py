@@ -19,7 +19,7 @@ from trigraph.io.cells import is_grouped, is_integer
 from trigraph.io.request import Request, quote
 from trigraph.kernels import arrays
 from trigraph.kernels.arrays import Array
-from trigraph.labels import Labels, ObjectLabels
+from trigraph.labels import BipartiteLabels, Labels, ObjectLabels
 
 # How pandas, `numpy.savetxt`, R and Excel write a whole number that they hold as a float.
 _WHOLE_FLOAT = re.compile(r"-?(?:(?:0|[1-9][0-9]*)\.0+|[0-9](?:\.[0-9]+)?[eE]\+[0-9]{2})")
@@ -41,7 +41,7 @@ class Edges:
 def build(edges: Edges, request: Request) -> Adjacency:
     counts = edges.counted and request.duplicates is None
     duplicates = "sum" if counts else request.duplicates
-    said = edges.undirected
+    said = not request.directed if request.bipartite else edges.undirected
     if isinstance(said, np.ndarray) and (not said.any() or said.all()):
         said = bool(said.any())
     directed = said is not True and request.directed is not False
@@ -68,17 +68,25 @@ def build(edges: Edges, request: Request) -> Adjacency:
 
 def _rows(edges: Edges, device: str, request: Request) -> tuple[Labels, Array, Array]:
     ids, edges.ids = edges.ids, []
-    if edges.bipartite:
-        (left, (sources,)), (right, (targets,)) = (relabel([column], device) for column in ids)
-        nodes = [*(("left", id_) for id_ in left), *(("right", id_) for id_ in right)]
-        return ObjectLabels(nodes), sources, targets + len(left)
-    labels, (sources, targets) = relabel(ids, device, overwrite=edges.parsed)
-    if edges.parsed and isinstance(labels, ObjectLabels):
+    if not (edges.bipartite or request.bipartite):
+        labels, (sources, targets) = _relabel(ids, edges.parsed, device, request)
+        return labels, sources, targets
+    (left, (sources,)), (right, (targets,)) = (
+        _relabel([column], edges.parsed, device, request) for column in ids
+    )
+    return BipartiteLabels(left, right), sources, targets + len(left)
+
+
+def _relabel(
+    ids: list[Any], parsed: bool, device: str, request: Request
+) -> tuple[Labels, list[Array]]:
+    labels, columns = relabel(ids, device, overwrite=parsed)
+    if parsed and isinstance(labels, ObjectLabels):
         if (integers := _as_integers(labels.tolist(), request.notes)) is not None:
             labels, (rows,) = relabel([as_column(integers, "ids")], device)
-            return labels, rows[sources], rows[targets]
+            return labels, [rows[column] for column in columns]
         _check_text_ids(labels, request.notes)
-    return labels, sources, targets
+    return labels, columns
 
 
 def _integer(text: str) -> int | None:

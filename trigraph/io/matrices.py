@@ -15,6 +15,7 @@ import pyarrow as pa
 
 from trigraph.adjacency import Adjacency
 from trigraph.convert.assemble import assemble
+from trigraph.convert.bipartite import from_biadjacency
 from trigraph.convert.direction import redirect, undirect_matrix
 from trigraph.convert.inputs import convert
 from trigraph.io import cells, table
@@ -51,9 +52,23 @@ def read_npz(source: Source, request: Request) -> Adjacency:
             raise
         except Exception as error:  # Neither library checks the arrays, so damage raises anything.
             raise ValueError(f"the matrix is damaged or too large ({error})") from None
+    if request.bipartite:
+        return _two_sides(matrix, request)
+    if matrix.ndim == 2 and matrix.shape[0] != matrix.shape[1]:
+        raise ValueError(_not_square(*matrix.shape))
     weight = None if request.weight is False else "weight"
     options: dict[str, Any] = {"directed": request.directed, "duplicates": request.duplicates}
     return convert(matrix, request.engine, weight=weight, borrow=True, **options)
+
+
+def _two_sides(matrix: Any, request: Request) -> Adjacency:
+    how = request.engine, request.weight is not False, request.duplicates
+    return from_biadjacency(matrix, None, None, bool(request.directed), *how)
+
+
+def _not_square(n: int, m: int) -> str:
+    advice = "if its rows and columns are two kinds of node, pass bipartite=True"
+    return f"an adjacency matrix must be square, not {n} x {m}; {advice}"
 
 
 def read_matrix_market(
@@ -88,15 +103,17 @@ def _read_entries(first: Block, rest: Iterator[Block], request: Request) -> Adja
         wanted = "rows and columns" if dense else "rows, columns and entries"
         raise LineError(sizes.line, f"{quote(shown)} is not the number of {wanted}")
     n, m, *entries = map(int, sizes.fields)
-    if n != m:
-        raise LineError(sizes.line, f"an adjacency matrix must be square, not {n} x {m}")
-    check_claimed_nodes(n, sizes.line)
+    if request.bipartite and symmetry != "general":
+        raise ValueError(f"a {symmetry} matrix has one kind of node; leave bipartite= out")
+    if n != m and not request.bipartite:
+        raise LineError(sizes.line, _not_square(n, m))
+    check_claimed_nodes(n + m * request.bipartite, sizes.line)
     # An array is listed column by column, and only its lower triangle unless it is general.
-    diagonal = {"general": -n, "skew-symmetric": 1}.get(symmetry, 0)
-    promised = entries[0] if entries else n * n if diagonal < 0 else n * (n + 1 - 2 * diagonal) // 2
+    diagonal = {"general": -max(n, m), "skew-symmetric": 1}.get(symmetry, 0)
+    promised = entries[0] if entries else n * m if diagonal < 0 else n * (n + 1 - 2 * diagonal) // 2
 
-    roles = () if dense else ("row", "column")
-    columns = [table.Column(i, r, partial(cells.indices, r, n)) for i, r in enumerate(roles)]
+    roles = [] if dense else [(0, "row", n), (1, "column", m)]
+    columns = [table.Column(i, r, partial(cells.indices, r, size)) for i, r, size in roles]
     width = len(columns) + {"pattern": 0, "complex": 2}.get(field, 1)
     if has_values := dense or (field != "pattern" and request.weight is not False):
         to_values = partial(cells.weights, "value", None)
@@ -110,10 +127,15 @@ def _read_entries(first: Block, rest: Iterator[Block], request: Request) -> Adja
 
     values = parsed.columns[-1].astype(np.float64, copy=False) if has_values else None
     if dense:
-        cols, rows = (part[values != 0] for part in np.triu_indices(n, diagonal))
+        cols, rows = (part[values != 0] for part in np.triu_indices(m, diagonal, n))
         values = None if request.weight is False else parsed.columns[0][values != 0]
     else:
         rows, cols = parsed.columns[:2]
+    if request.bipartite:
+        from scipy.sparse import coo_array
+
+        values = np.ones(len(rows), bool) if values is None else values
+        return _two_sides(coo_array((values, (rows, cols)), shape=(n, m)), request)
     return _graph(n, rows, cols, values, symmetry, request)
 
 

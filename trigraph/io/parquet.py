@@ -59,7 +59,7 @@ def _edges(file: Any, request: Request, start: Fraction, end: Fraction) -> Edges
     ids = [column(roles.source, "source id"), column(roles.target, "target id")]
     firsts = [each[0].as_py() for each in ids if len(each)]
     kinds = ["numbers" if isinstance(id_, Number) else type(id_).__name__ for id_ in firsts]
-    if len(set(kinds)) > 1:
+    if len(set(kinds)) > 1 and not request.bipartite:
         request.notes.append(
             f"the sources are {kinds[0]} and the targets {kinds[1]}, so no node is in both "
             "columns; give them one type if the ids are shared"

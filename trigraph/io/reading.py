@@ -15,6 +15,7 @@ from typing import IO, Any
 from trigraph.adjacency import Adjacency
 from trigraph.checks import check_flag
 from trigraph.convert.assemble import check_duplicates
+from trigraph.convert.bipartite import sides
 from trigraph.convert.inputs import convert
 from trigraph.engine import Engine, graph_call
 from trigraph.errors import brief, warn
@@ -60,6 +61,7 @@ def read(
     path: str | os.PathLike[str],
     *,
     directed: bool | None = None,
+    bipartite: bool = False,
     weight: str | int | bool | None = None,
     source: str | int | None = None,
     target: str | int | None = None,
@@ -77,6 +79,8 @@ def read(
     Args:
         path: the file.
         directed: None follows the file's format, and is directed if that does not say.
+        bipartite: take the sources of a table, or the rows of a matrix, as `("left", id)`, and the
+            others as `("right", id)`. The graph is then undirected unless `directed=True`.
         weight: the column or attribute with the weights, or False to ignore them. The default is
             what the header or the format names, and else a third column unless it looks like times.
         source: the column where edges start, by name or by position from 0.
@@ -92,7 +96,8 @@ def read(
         ValueError: the file is broken or ambiguous. The message has the line and the cause.
     """
     request = request_of(directed, weight, source, target, duplicates, Engine.of(device))
-    request = replace(request, label=label, encoding=encoding)
+    check_flag("bipartite", bipartite)
+    request = replace(request, label=label, encoding=encoding, bipartite=bool(bipartite))
     return wrap(read_file(Path(path).expanduser(), os.fspath(path), request), request.engine.pinned)
 
 
@@ -151,6 +156,8 @@ def _read_source(source: Source, request: Request) -> Adjacency:
         kind, first = find_format(source, rest)
         if kind not in _WITH_ATTRIBUTES:
             request.refuse_label()
+        if request.bipartite and kind in _MARKUP:
+            raise ValueError(f"bipartite=True is for tables and matrices, and this is {kind}")
         if kind not in (EDGE_LIST, PARQUET):
             request.refuse_columns(kind, named_weights=kind in (_SAVED, *_WITH_ATTRIBUTES))
         if kind == EDGE_LIST:
@@ -168,6 +175,8 @@ def _read_source(source: Source, request: Request) -> Adjacency:
         weight = "weight" if request.weight in (None, True) else request.weight
         options: dict[str, Any] = {"directed": request.directed, "duplicates": request.duplicates}
         graph = convert(store.restore(source), Engine(), weight=weight, **options)
+        if request.bipartite:
+            sides(graph)  # This refuses a graph that was saved without any.
         return graph.to(request.engine.place(graph.csr.nnz))
     return read_npz(source, request) if kind == _NPZ else read_xml(kind, source, request)
 

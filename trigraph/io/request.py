@@ -26,6 +26,7 @@ class Request:
     notes: list[str] = field(default_factory=list)
     label: str | None = None
     encoding: str | None = None
+    bipartite: bool = False
 
     def __post_init__(self) -> None:
         if not isinstance(self.label, str | None):
