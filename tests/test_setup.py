@@ -37,6 +37,7 @@ def test_a_clone_without_links_runs_its_own_code(clone):
 
 
 def test_mypy_sees_every_package_in_a_clone_without_links(clone):
+    pytest.importorskip("mypy")
     (clone / "pyproject.toml").write_text('[tool.mypy]\npackages = ["trigraph"]\n')
     for file in clone.rglob("*.py"):
         file.write_text("")

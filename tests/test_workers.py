@@ -1,7 +1,6 @@
 """Graphs and results in `multiprocessing` and `DataLoader` workers."""
 
 import copy
-import io
 import multiprocessing
 import pickle
 from multiprocessing.reduction import ForkingPickler
@@ -57,20 +56,12 @@ def test_sending_leaves_the_senders_memory_where_it_is():
     assert tg.pagerank(graph, backend="numba") == scores
 
 
-class OnAnAbsentGpu(pickle.Pickler):
-    """Writes every device as one that no machine has."""
-
-    def reducer_override(self, value):
-        return (torch.device, ("cuda", 99)) if isinstance(value, torch.device) else NotImplemented
-
-
-def test_a_pickle_from_a_gpu_that_is_not_there_loads_on_the_cpu(device):
-    results, file = results_on(device), io.BytesIO()
-    OnAnAbsentGpu(file).dump(results)
-    if device == "cpu" and b"cuda" not in file.getvalue():
-        pytest.skip("a pickle made on the CPU names no device")
+@pytest.mark.gpu
+def test_a_pickle_from_a_gpu_that_is_not_there_loads_on_the_cpu():
+    results, here = results_on("cuda"), f"cuda:{torch.cuda.current_device()}"
+    elsewhere = pickle.dumps(results).replace(here.encode(), b"cuda:9")
     with pytest.warns(UserWarning, match="pickled on a GPU is loaded on the CPU"):
-        twins = pickle.loads(file.getvalue())
+        twins = pickle.loads(elsewhere)
     assert contents(*twins) == contents(*results)
     assert twins[0].device == torch.device("cpu")
 

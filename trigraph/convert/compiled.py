@@ -62,7 +62,7 @@ def text_rows(columns: list[Any]) -> tuple[list[str], list[np.ndarray]] | None:
     ends, text, codes = found
     names = pa.LargeStringArray.from_buffers(len(ends) - 1, *map(pa.py_buffer, (ends, text)))
     order = pc.sort_indices(names)
-    return names.take(order).to_pylist(), _as_rows(codes, order.to_tensor().to_numpy(), columns)
+    return names.take(order).to_pylist(), _as_rows(codes, np.from_dlpack(order), columns)
 
 
 def _as_rows(codes: np.ndarray, order: np.ndarray, columns: list[Any]) -> list[np.ndarray]:

@@ -304,10 +304,10 @@ def _relabel_text(columns: list[Any]) -> tuple[Labels, list[Array]]:
     names = encoded.chunks[-1].dictionary
     # UTF-8 bytes sort as Python's strings do. `Array.to_numpy` would import pandas.
     ascending = pc.sort_indices(names)
-    order = ascending.to_tensor().to_numpy()
+    order = np.from_dlpack(ascending)
     rank = np.empty(len(order), np.int32)
     rank[order] = np.arange(len(order), dtype=np.int32)
-    rows = np.concatenate([rank[c.indices.to_tensor().to_numpy()] for c in encoded.chunks])
+    rows = np.concatenate([rank[np.from_dlpack(c.indices)] for c in encoded.chunks])
     sizes = [len(column) for column in columns]
     return ObjectLabels(names.take(ascending).to_pylist()), np.split(rows, np.cumsum(sizes)[:-1])
 

@@ -114,7 +114,8 @@ class CellError(ValueError):
 
 
 def to_numpy(numbers: pa.Array) -> np.ndarray:
-    return numbers.to_tensor().to_numpy()
+    """`Array.to_numpy` would import pandas."""
+    return np.from_dlpack(numbers)
 
 
 def to_arrow(texts: list[str]) -> pa.Array:
