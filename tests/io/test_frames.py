@@ -140,3 +140,27 @@ def test_what_is_no_table():
         tg.Graph.from_edge_index(pd.DataFrame(PAYMENTS))
     with pytest.raises(ValueError, match="needs two columns"):
         from_table({"source": [1]})
+
+
+def test_integers_are_all_names_or_all_positions():
+    numbered = pd.DataFrame([[10, 20, 30]], columns=[2, 0, 1])
+    assert edges(from_table(numbered, *numbered.columns.to_numpy())) == [[10, 20, 30]]
+    assert edges(from_table({2: [10], 0: [20], 1: [30]}, 2, 0, 1)) == [[10, 20, 30]]
+    counts = pd.DataFrame(PAYMENTS).groupby(["payer", "payee"]).size()  # Its column is named 0.
+    for columns in (0, 1, 2), ("payer", "payee", 0):
+        assert edges(from_table(counts, *columns)) == [["a", "c", 1], ["b", "a", 2]]
+
+
+def test_an_index_that_holds_no_new_column():
+    frame, expected = pd.DataFrame(PAYMENTS), edges(from_table(PAYMENTS, 0, 1, 2))
+    years = pd.concat([frame[:1], frame[1:]], keys=[2001, 2002])
+    for table in years, frame.set_index(["payer", "payee"], drop=False):
+        assert edges(from_table(table, 0, 1, 2)) == expected
+    stacked = pd.DataFrame([[5, 3]], ["ann"], ["a", "b"]).stack()
+    assert edges(from_table(stacked, 0, 1, 2)) == [["ann", "a", 5], ["ann", "b", 3]]
+
+
+@pytest.mark.parametrize("column", [{0: "a", 1: "b"}, {"a", "b"}, "ab"])
+def test_a_column_is_a_sequence(column):
+    with pytest.raises(TypeError, match="the column 'source' must be a sequence"):
+        from_table({"source": column, "target": ["c", "d"]})

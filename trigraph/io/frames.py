@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Set
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -38,11 +38,7 @@ def from_table(
     engine: Engine,
 ) -> Adjacency:
     keys, columns = _columns(table, [source, target])
-    # pandas may name its columns by integers, and such a name comes before a position.
-    source, target, weight = (
-        keys.index(x) if type(x) is int and x in keys else x for x in (source, target, weight)
-    )
-    request = request_of(directed, weight, source, target, duplicates, engine)
+    request = _by_position(request_of(directed, weight, source, target, duplicates, engine), keys)
     edges = _edges(list(map(str, keys)), columns, bipartite, request)
     nodes = rereadable(nodes)
     graph = engine.run(lambda engine: _build(edges, nodes, replace(request, engine=engine)))
@@ -50,24 +46,56 @@ def from_table(
     return graph
 
 
+def _by_position(request: Request, keys: list[Any]) -> Request:
+    """pandas may name its columns by integers. Those of one call are all names or all positions."""
+    roles = {"source": request.source, "target": request.target, "weight": request.weight}
+    numbers = {role: column for role, column in roles.items() if type(column) is int}
+    if any(number not in keys for number in numbers.values()):
+        return request
+    positions: dict[str, Any] = {role: keys.index(number) for role, number in numbers.items()}
+    return replace(request, **positions)
+
+
 def _columns(table: Any, ends: list[Any]) -> tuple[list[Any], list[Any]]:
     """The names and the columns. pandas keeps its own, because Arrow cannot hold every label."""
     if hasattr(table, "iloc"):
-        # `groupby` leaves the ends in the index.
-        if table.index.nlevels > 1 or any(
-            isinstance(end, str) and end == table.index.name and end not in table for end in ends
-        ):
-            table = table.reset_index()
+        if levels := _index_columns(table, ends):
+            table = table.reset_index(levels)
         if table.ndim == 2:
             return list(table.columns), [table.iloc[:, i] for i in range(table.shape[1])]
     elif isinstance(table, Mapping) or hasattr(table, "__arrow_c_stream__"):
+        keys = list(table) if isinstance(table, Mapping) else None
         try:
-            table = pa.table(dict(table) if isinstance(table, Mapping) else table)
+            table = _from_mapping(table) if isinstance(table, Mapping) else pa.table(table)
         except (pa.ArrowInvalid, pa.ArrowTypeError, OverflowError) as error:
             advice = "for columns of any ids, use Graph.from_edges(src, dst)"
             raise ValueError(f"Arrow cannot take this table ({error!s:.150}); {advice}") from None
-        return table.column_names, table.columns
+        return keys or table.column_names, table.columns
     raise TypeError(f"table must be a pandas, Polars or Arrow table, not {refused(table)}")
+
+
+def _index_columns(table: Any, ends: list[Any]) -> list[int]:
+    """The levels of a pandas index that count as columns: `groupby` leaves the ends there."""
+    names, own = table.index.names, list(getattr(table, "columns", ()))
+    if len(names) == 1 and not any(isinstance(end, str) and end == names[0] for end in ends):
+        return []
+    # Levels without a name, as `concat` leaves them, only tell the rows apart.
+    return [
+        level
+        for level, name in enumerate(names)
+        if (len(own) < 2 if name is None else name not in own)
+    ]
+
+
+def _from_mapping(columns: Mapping[Any, Any]) -> pa.Table:
+    for name, column in columns.items():
+        # Arrow would take the keys of a mapping, and the letters of a text.
+        if isinstance(column, str | bytes | Mapping | Set):
+            raise TypeError(
+                f"the column {brief(name)} must be a sequence, not {type(column).__name__}; for "
+                "what pandas' to_dict() gives, pass the DataFrame itself"
+            )
+    return pa.table(list(columns.values()), names=list(map(str, columns)))
 
 
 def _edges(names: list[str], columns: list[Any], bipartite: bool, request: Request) -> Edges:
