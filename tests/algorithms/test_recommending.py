@@ -252,3 +252,14 @@ def test_inflow_from_given_ranks(device, scale):
     assert dict(tg.rank_inflow(G, "z", ranks)) == {}
     with pytest.raises(ValueError, match="'q' is not a node"):
         tg.rank_inflow(G, "q")
+
+
+@pytest.mark.parametrize("rank", [tg.local_pagerank, tg.personalized_pagerank])
+def test_inflow_refuses_a_ranking_that_was_cut(rank):
+    G = tg.Graph.from_edges(["seed", "mid", "far"], ["mid", "end", "end"])
+    for cut in {"top": 1}, {"among": ["end"]}, {"exclude": "neighbors"}:
+        with pytest.raises(ValueError, match="ranks leaves out the in-neighbour"):
+            tg.rank_inflow(G, "end", rank(G, ["seed"], **cut)[0])
+    (whole,) = rank(G, ["seed"], top=4)  # It lacks only the node that the walk never reaches.
+    expected = {"far": 0, "mid": pytest.approx(0.85 * whole["mid"])}
+    assert dict(tg.rank_inflow(G, "end", whole)) == expected

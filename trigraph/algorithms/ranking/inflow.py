@@ -12,6 +12,7 @@ from trigraph.algorithms.ranking.pagerank import pagerank
 from trigraph.convert.nodes import node_row
 from trigraph.convert.vectors import node_vector, warn_of_lost_gradients
 from trigraph.engine import graph_call, rereadable
+from trigraph.errors import brief
 from trigraph.graph import engine_for, run_on, wrap
 from trigraph.kernels import arrays
 from trigraph.kernels.arrays import Array
@@ -19,6 +20,7 @@ from trigraph.kernels.backend import Backend
 from trigraph.kernels.csr import Csr
 from trigraph.kernels.devices import DeviceLike
 from trigraph.kernels.triage import Tiles
+from trigraph.labels import Labels
 from trigraph.results.scores import Scores
 
 
@@ -41,7 +43,8 @@ def rank_inflow(
         G: a `Graph`, or anything that `Graph()` takes.
         node: the label of the node to explain.
         ranks: the result of `pagerank` with this `alpha` and `weight`, personalized or not, or any
-            mapping or array of ranks. Without it, the plain PageRank is computed.
+            mapping or array of ranks. Without it, the plain PageRank is computed. A ranking from
+            which `top`, `among` or `exclude` may have cut an in-neighbour is an error.
         alpha, weight, device, backend: as for `pagerank`.
 
     >>> import networkx as nx
@@ -66,9 +69,23 @@ def rank_inflow(
         held = node_vector(known, "ranks", graph.labels, like)[sources]
         handed = alpha * held * _shares(matrix, sources, entries)
         labels = graph.labels.subset(sources)
+        if isinstance(ranks, Scores) and len(ranks) < graph.num_nodes:
+            _refuse_cut(ranks, labels)
         return Scores(labels, handed, name="inflow", error_bound=bound, backend=chosen.name)
 
     return run_on(G, engine, weight, explain)
+
+
+def _refuse_cut(ranks: Scores, neighbors: Labels) -> None:
+    """A node that a ranking lacks has the rank 0 only if the ranking has all of its mass."""
+    if ranks.error_bound is None or ranks.to_numpy().sum() + ranks.error_bound > 1 - 1e-9:
+        return
+    for label in neighbors:
+        if label not in ranks:
+            raise ValueError(
+                f"ranks leaves out the in-neighbour {brief(label)}; compute the ranking with "
+                "top=None, and without among= and exclude="
+            )
 
 
 def _shares(matrix: Csr, rows: Array, entries: Array) -> Array:
