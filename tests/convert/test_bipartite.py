@@ -119,3 +119,10 @@ def test_errors():
     for message, call in calls.items():
         with pytest.raises((ValueError, TypeError), match=message):
             call()
+
+
+def test_edges_that_only_go_back_are_pointed_out():
+    back = tg.Graph.from_bipartite(R, directed=True).T
+    with pytest.warns(UserWarning, match=r"use G.T.to_biadjacency\(\)"):
+        assert back.to_biadjacency().nnz == 0
+    assert np.array_equal(back.T.to_biadjacency().toarray(), R)

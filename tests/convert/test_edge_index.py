@@ -117,3 +117,19 @@ def test_igraph_without_usable_names():
     graph.vs["name"] = "same"
     with pytest.warns(UserWarning, match="vertex numbers, because .* 'same' more than once"):
         assert tg.Graph(graph).nodes == range(34)
+
+
+def test_weights_of_any_name_come_back_from_igraph():
+    pytest.importorskip("igraph")
+    G = tg.Graph.from_table({"a": [0, 1], "b": [1, 2], "amount": [2, 5]}, "a", "b", "amount")
+    there = G.to_igraph()
+    assert there.es["weight"] == there.es["amount"] == [2, 5]
+    assert tg.Graph(there).to_pandas().equals(G.to_pandas())
+
+
+def test_directions_that_disagree_name_a_call_that_combines_them():
+    pairs, weights = [[0, 1], [1, 0]], [1.0, 2.0]
+    with pytest.raises(ValueError, match=r"1.0 and 2.0; .* Graph\(G, directed=False, duplicates="):
+        tg.Graph.from_edge_index(pairs, weights, directed=False)
+    G = tg.Graph(tg.Graph.from_edge_index(pairs, weights), directed=False, duplicates="max")
+    assert G.to_pandas().to_numpy().tolist() == [[0, 1, 2]]

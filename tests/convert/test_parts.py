@@ -193,3 +193,15 @@ def test_bad_arguments():
     for weight, message in (np.nan, "finite"), (1e300, "float32"):
         with pytest.raises(ValueError, match=message):
             G.with_self_loops(weight)
+
+
+def test_numbers_about_the_nodes_do_not_pass_for_labels_in_silence():
+    G = tg.Graph(nx.star_graph(4))
+    for flags in np.array([0, 0, 1, 1, 1]), pd.Series([0.0, 0, 1, 1, 1]):
+        with pytest.warns(UserWarning, match="for a mask, pass nodes != 0"):
+            assert G.subgraph(flags).nodes == [0, 1]
+        assert G.subgraph(flags != 0).nodes == [2, 3, 4]
+    hubs = tg.degree(G).to_pandas().nlargest(1)
+    with pytest.warns(UserWarning, match="pass nodes.index"):
+        assert G.subgraph(hubs).nodes == [4]
+    assert G.subgraph(hubs.index).nodes == [0]

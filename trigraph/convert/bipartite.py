@@ -14,7 +14,7 @@ from trigraph.convert.ids import Column, as_column, relabel
 from trigraph.convert.inputs import refused
 from trigraph.convert.nodes import as_labels
 from trigraph.engine import Engine
-from trigraph.errors import brief
+from trigraph.errors import brief, warn
 from trigraph.kernels import arrays
 from trigraph.kernels.arrays import Array
 from trigraph.kernels.checks import check_indices
@@ -116,4 +116,8 @@ def sides(graph: Adjacency) -> BipartiteLabels:
 
 def to_biadjacency(graph: Adjacency) -> Any:
     height = len(sides(graph).left)
-    return matrices.to_scipy(graph)[:height, height:]
+    whole = matrices.to_scipy(graph)
+    forth = whole[:height, height:]
+    if not forth.nnz and whole[height:, :height].nnz:
+        warn("the matrix is empty, as no edge goes from left to right; use G.T.to_biadjacency()")
+    return forth

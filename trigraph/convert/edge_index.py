@@ -30,7 +30,16 @@ def from_edge_index(
         bad = f"{low}, which is negative" if low < 0 else f"{high}, but num_nodes is {n}"
         raise ValueError(f"edge_index holds {bad}; for ids of any kind, use Graph.from_edges")
     check_node_count(n)
-    return from_edges(ends[0], ends[1], weights, None, directed, None, engine, RangeLabels(n))
+    try:
+        return from_edges(ends[0], ends[1], weights, None, directed, None, engine, RangeLabels(n))
+    except ValueError as error:
+        cause, found, _ = str(error).partition("; pass duplicates=")  # This call has no such thing.
+        if not found:
+            raise
+        raise ValueError(
+            f"{cause}; build a directed G, and combine them with Graph(G, directed=False, "
+            "duplicates='sum', 'max' or 'min')"
+        ) from None
 
 
 def _ends(edge_index: Any) -> list[Any]:

@@ -63,6 +63,7 @@ def to_igraph(graph: Adjacency) -> Any:
     if graph.labels != range(graph.num_nodes):
         result.vs["name"] = graph.labels.tolist()
     if weights is not None:
-        name = graph.weight_name
-        result.es[name if isinstance(name, str) else "weight"] = weights.tolist()
+        result.es["weight"] = weights.tolist()  # igraph and `Graph()` look for this name.
+        if isinstance(graph.weight_name, str) and graph.weight_name != "weight":
+            result.es[graph.weight_name] = result.es["weight"]
     return result

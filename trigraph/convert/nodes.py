@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from trigraph.convert.ids import as_column
-from trigraph.errors import brief
+from trigraph.errors import brief, warn
 from trigraph.kernels import arrays
 from trigraph.kernels.arrays import CPU, Array
 from trigraph.labels import (
@@ -65,7 +65,22 @@ def node_mask(given: Any, name: str, labels: Labels, like: Array) -> Array:
         ids = arrays.cast(arrays.to_numpy(ids), "int64")
     elif not isinstance(ids, list):
         ids = ids.to_pylist()
-    return arrays.beside(_mask_of_labels(ids, name, labels), like)
+    mask = _mask_of_labels(ids, name, labels)
+    _warn_of_values(given, ids, name, len(labels))
+    return arrays.beside(mask, like)
+
+
+def _warn_of_values(given: Any, ids: Any, name: str, n: int) -> None:
+    """Numbers about the nodes pass for labels where the labels are numbers too."""
+    if getattr(getattr(given, "dtype", None), "kind", "O") not in "iuf":
+        return
+    if len(ids) == n > 2 and np.isin(ids, (0, 1)).all():
+        warn(f"{name} has a 0 or a 1 for each node, taken as labels; for a mask, pass {name} != 0")
+    elif hasattr(given, "iloc") and given.index.name == "node" and len(ids):
+        warn(
+            f"the values of the Series {name} are taken as labels; pass {name}.index for the nodes "
+            f"that they describe, or {name}.tolist() to confirm"
+        )
 
 
 def _is_flag(value: Any) -> bool:
