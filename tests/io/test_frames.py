@@ -158,6 +158,8 @@ def test_an_index_that_holds_no_new_column():
         assert edges(from_table(table, 0, 1, 2)) == expected
     stacked = pd.DataFrame([[5, 3]], ["ann"], ["a", "b"]).stack()
     assert edges(from_table(stacked, 0, 1, 2)) == [["ann", "a", 5], ["ann", "b", 3]]
+    counts = frame.groupby(["payer", "payee"])["payee"].count()  # One name stands twice.
+    assert edges(from_table(counts, 0, 1, 2)) == [["a", "c", 1], ["b", "a", 2]]
 
 
 @pytest.mark.parametrize("column", [{0: "a", 1: "b"}, {"a", "b"}, "ab"])

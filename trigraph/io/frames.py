@@ -60,7 +60,7 @@ def _columns(table: Any, ends: list[Any]) -> tuple[list[Any], list[Any]]:
     """The names and the columns. pandas keeps its own, because Arrow cannot hold every label."""
     if hasattr(table, "iloc"):
         if levels := _index_columns(table, ends):
-            table = table.reset_index(levels)
+            table = table.reset_index(levels, allow_duplicates=True)
         if table.ndim == 2:
             return list(table.columns), [table.iloc[:, i] for i in range(table.shape[1])]
     elif isinstance(table, Mapping) or hasattr(table, "__arrow_c_stream__"):
