@@ -135,6 +135,15 @@ def test_the_combination_is_the_least_squares_one(n):
     assert ranks.passes <= 2 * WINDOW + 1
 
 
+@pytest.mark.parametrize("n", [3, 4, 7])
+def test_mass_that_goes_round_a_short_cycle_is_not_taken_to_drain(n):
+    """A walk starts on its seed, so each pass leaves a node dry."""
+    matrix = shaped("cycle", n)
+    for seed, ranks in enumerate(tg.personalized_pagerank(matrix, range(n), alpha=0.999)):
+        assert_certified(ranks, solved(matrix.toarray(), 0.999, np.eye(n)[seed]), 1e-6)
+        assert ranks.passes <= 2 * WINDOW + 1
+
+
 def test_each_walk_of_a_batch_has_its_own_combination():
     graph, seeds = tg.datasets.grid(20, keep=0.7), [0, 57, 210, 399]
     alone = [tg.pagerank(graph, 0.99, {seed: 1}, nstart={seed: 1}).passes for seed in seeds]

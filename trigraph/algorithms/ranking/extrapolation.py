@@ -23,6 +23,9 @@ from trigraph.kernels.vectors import (
 DIRECTED_MARGIN = 2.0
 SPEEDING_UP = 0.9
 
+# Mass that goes round a short cycle seems to drain too, but a combination then wins by this much.
+DECISIVE = 1e5
+
 
 class Combination(NamedTuple):
     """Of the residuals in a window. The first axis of each array is the walks."""
@@ -77,6 +80,7 @@ def _is_promising(vectors: Vectors, best: Combination, goal: float, directed: bo
             clear &= by_walk(vectors.sums[count - 1, DRAINED]) <= DRAINING_SHARE * norms[-2]
         if count >= 5:
             clear &= norms[-1] * norms[-5] >= SPEEDING_UP * norms[-3] * norms[-3]
+        clear |= DECISIVE * expected < norms[-1]
         taken &= clear | (expected * vectors.walk.alpha < goal)  # That finishes in one step.
     return np.array(taken, ndmin=1)
 
