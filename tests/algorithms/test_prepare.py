@@ -38,6 +38,13 @@ def distance(one, other):
     return np.abs(one.to_numpy() - other.to_numpy()).sum()
 
 
+@pytest.mark.filterwarnings("error")
+def test_weights_beyond_float32_draw_no_warning(device):
+    edges, weights = ([0, 0, 1, 2], [1, 2, 2, 0]), np.array([1.0, 3, 1, 1])
+    huge = tg.Graph.from_edges(*edges, weights * 1e300, device=device).prepare()
+    assert distance(tg.pagerank(huge), tg.pagerank(tg.Graph.from_edges(*edges, weights))) <= 2e-6
+
+
 @pytest.mark.parametrize("directed", [True, False])
 def test_a_prepared_graph_gives_the_same_answers(device, directed):
     plain, graph = sample("cpu", directed), sample(device, directed)

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from trigraph.adjacency import Adjacency
 from trigraph.algorithms.ranking.peeling import peeled
 from trigraph.engine import Engine
 from trigraph.kernels import arrays
 
 
+@np.errstate(all="ignore")  # Weights may be beyond float32, which only `G @ x` would then show.
 def prepare(graph: Adjacency) -> None:
     """Build what `G @ x` and PageRank need. Other calls build their plans on first use."""
     csr = graph.csr
