@@ -57,6 +57,12 @@ def test_every_argument_is_served(triton_target, weighted, given):
     assert ranks == ranked(triton_target, tg.Graph(matrix), **vectors)[0]
 
 
+def test_no_bound_is_above_the_distance_between_any_two_rankings(triton_target):
+    with pytest.raises(tg.ConvergenceError) as caught:
+        ranked(triton_target, sample(), alpha=0.99, max_iter=1)
+    assert caught.value.result.error_bound == 2
+
+
 def test_a_tensor_of_other_types_and_ignored_weights(triton_target):
     matrix = sample()
     parts = matrix.indptr, matrix.indices, -matrix.data

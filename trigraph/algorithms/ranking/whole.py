@@ -30,6 +30,6 @@ def solve_whole(
         # The result was divided by its total, which moved it this far.
         bound = proof.bound(run.change, rounding) + 1.01 * abs(run.total - 1) + 2 * ROUNDOFF
         if bound <= tol or passes >= max_passes:
-            return Solution(run.ranks, np.array([bound]), passes, floor)
+            return Solution(run.ranks, np.minimum([2.0], bound), passes, floor)
         vectors = *vectors[:2], run.ranks
     return None
