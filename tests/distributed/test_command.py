@@ -8,6 +8,7 @@ import subprocess
 import sys
 from contextlib import redirect_stderr, redirect_stdout
 from functools import partial
+from unittest import mock
 
 import pytest
 
@@ -99,3 +100,13 @@ def test_without_torchrun(option, words):
     status, out, err = _run("pagerank les-miserables", "", option)
     assert (status, out, err.count("\n")) == (2, "", 1)
     assert words in err
+
+
+@pytest.mark.parametrize("backend", ["numba", "scipy"])
+def test_a_backend_of_the_host_keeps_the_shards_off_any_gpu(backend):
+    with (
+        mock.patch("trigraph.cli.distributed.join", return_value=mock.MagicMock(rank=0)),
+        mock.patch("trigraph.distributed.read", side_effect=ValueError("far enough")) as read,
+    ):
+        assert main(["pagerank", "edges.txt", "--distributed", "--backend", backend]) == 2
+    assert read.call_args.kwargs["device"] == "cpu"

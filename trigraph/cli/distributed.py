@@ -19,6 +19,7 @@ from trigraph.datasets import catalogue
 from trigraph.distributed.edges import spread
 from trigraph.distributed.ranks import TIMEOUT, Ranks, join
 from trigraph.graph import Graph
+from trigraph.kernels.choice import ON_THE_HOST
 
 
 def run(options: Namespace, until_told: ExitStack) -> None:
@@ -49,7 +50,7 @@ def run(options: Namespace, until_told: ExitStack) -> None:
 
 def _load(options: Namespace, ranks: Ranks) -> inputs.Loaded:
     start, name = time.perf_counter(), options.graph
-    device = options.device or ("cpu" if options.backend == "numba" else None)
+    device = options.device or ("cpu" if options.backend in ON_THE_HOST else None)
     if name == "-":
         raise ValueError("the ranks cannot share standard input; name a file")
     if options.label is not None:
