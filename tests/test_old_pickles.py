@@ -46,6 +46,7 @@ def test_graphs(old):
         assert (graph.T.to_scipy() != expected.T.to_scipy()).nnz == 0
         assert tg.pagerank(graph, weight=None) == tg.pagerank(expected, weight=None)
         assert tg.degree(graph, backend="torch") == tg.degree(expected)
+        assert (graph @ [1, 2, 3]).tolist() == (expected @ [1, 2, 3]).tolist()
 
 
 def test_results(old):

@@ -89,6 +89,10 @@ class Graph:
         else:
             BUILT_BEFORE_TORCH.add(self)
 
+    def __setstate__(self, state: tuple[None, dict[str, Any]]) -> None:
+        """Release 0.1.0 pickled the slots."""
+        self._hold(state[1]["_adjacency"], state[1]["_pinned"])
+
     def __reduce__(self) -> tuple[Any, ...]:
         return wrap, (self._adjacency, self._pinned)
 

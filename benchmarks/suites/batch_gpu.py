@@ -93,16 +93,22 @@ def _personalized(graph: tg.Graph, quick: bool) -> dict[str, object]:
             x[row].sub_(x.sum()).add_(1)
         return x
 
-    pairs = list(zip(rows.tolist(), steps.tolist(), strict=True))
-    loop, answers = timing.once(lambda: [solve_alone(*pair) for pair in pairs])
-    # The sweeps were counted on the block, whose float32 rounding differs a little.
-    assert batched.errors(torch.stack(answers, 1), truth).max() <= 1.3 * solvers.TOL
+    def sweeps_alone(column: int) -> int | None:
+        """Its float32 rounding differs from the block's, so it may need a few more."""
+        for count in range(steps[column], steps[column] + 10):
+            if (solve_alone(rows[column], count) - truth[:, column]).abs().sum() <= solvers.TOL:
+                return count
+        return None
+
+    counts = [sweeps_alone(column) for column in range(len(rows))]
+    pairs = list(zip(rows.tolist(), counts, strict=True))
+    loop = timing.once(lambda: [solve_alone(*pair) for pair in pairs])[0] if all(counts) else None
     return {
         "Block (sweeps)": f"{seconds['block'] * 1e3:,.1f} ({steps.max()})",
-        "Loop": loop * 1e3,
+        "Loop": loop * 1e3 if loop else "stalls",
         "trigraph (sweeps)": f"{seconds['ours'] * 1e3:,.1f} ({passes})",
         "Against the block": Ratio(seconds["block"] / seconds["ours"]),
-        "Against the loop": Ratio(loop / seconds["ours"]),
+        "Against the loop": Ratio(loop / seconds["ours"]) if loop else "",
         "With `top=10`": seconds["top"] * 1e3,
         "First call, compiling included": first * 1e3,
     }

@@ -77,7 +77,8 @@ def run(quick: bool) -> Iterator[Table]:
 def _warm_up(quick: bool) -> None:
     """Compile what `prepare` runs, so that its times leave that out."""
     graph = tg.datasets.rmat(12 if quick else 20, device=DEVICE)
-    for each in graph, graphs.with_weights(graph):
+    peeled = [] if quick else [tg.datasets.lift(graphs.snap("wiki-Vote", DEVICE), 64)]
+    for each in graph, graphs.with_weights(graph), *peeled:
         tg.pagerank(each.prepare())
 
 

@@ -15,11 +15,12 @@ from trigraph.kernels.csr import Csr
 
 
 def subgraph(graph: Adjacency, keep: Array, backend: Backend) -> Adjacency:
-    csr, labels = graph.csr, graph.labels.subset(arrays.nonzero(keep)[0])
-    if csr.tracked is None and graph.multiplicity is None:
-        return replace(graph, labels=labels, csr=backend.induced(csr, keep))
+    csr, plain = graph.csr, graph.csr.tracked is None and graph.multiplicity is None
     # With their positions as values, the entries say where each of the others came from.
-    part = backend.induced(csr.with_values(arrays.arange(0, csr.nnz, keep)), keep)
+    part = backend.induced(csr if plain else csr.with_values(arrays.arange(0, csr.nnz, keep)), keep)
+    labels = graph.labels.subset(arrays.nonzero(keep)[0])  # A GPU is still filling `part`.
+    if plain:
+        return replace(graph, labels=labels, csr=part)
     return _with_entries(replace(graph, labels=labels), part.indptr, part.indices, part.values)
 
 
