@@ -93,12 +93,12 @@ def _personalized(graph: tg.Graph, quick: bool) -> dict[str, object]:
             x[row].sub_(x.sum()).add_(1)
         return x
 
-    def sweeps_alone(column: int) -> int | None:
-        """Its float32 rounding differs from the block's, so it may need a few more."""
+    def sweeps_alone(column: int) -> int:
+        """It rounds otherwise than the block, so it may need a few more. 0 if it stalls."""
         for count in range(steps[column], steps[column] + 10):
             if (solve_alone(rows[column], count) - truth[:, column]).abs().sum() <= solvers.TOL:
                 return count
-        return None
+        return 0
 
     counts = [sweeps_alone(column) for column in range(len(rows))]
     pairs = list(zip(rows.tolist(), counts, strict=True))

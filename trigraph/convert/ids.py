@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import chain
 from operator import attrgetter
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -304,10 +304,11 @@ def _relabel_text(columns: list[Any]) -> tuple[Labels, list[Array]]:
     names = encoded.chunks[-1].dictionary
     # UTF-8 bytes sort as Python's strings do. `Array.to_numpy` would import pandas.
     ascending = pc.sort_indices(names)
-    order = np.from_dlpack(ascending)
+    numbers = ascending, *(chunk.indices for chunk in encoded.chunks)
+    order, *codes = cast(list[np.ndarray], [np.from_dlpack(each) for each in numbers])
     rank = np.empty(len(order), np.int32)
     rank[order] = np.arange(len(order), dtype=np.int32)
-    rows = np.concatenate([rank[np.from_dlpack(c.indices)] for c in encoded.chunks])
+    rows = np.concatenate([rank[each] for each in codes])
     sizes = [len(column) for column in columns]
     return ObjectLabels(names.take(ascending).to_pylist()), np.split(rows, np.cumsum(sizes)[:-1])
 
