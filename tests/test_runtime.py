@@ -27,6 +27,19 @@ def test_imports_are_lazy_and_a_small_graph_compiles_nothing():
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("edges", ["1 2\n2 3\n", "ann bob\nbob cy\n"])
+def test_the_command_does_not_wait_for_pandas(edges, tmp_path):
+    (tmp_path / "edges.txt").write_text(edges)
+    printed = python(f"""
+        import sys
+        from trigraph.cli.main import main
+        status = main(["pagerank", {str(tmp_path / "edges.txt")!r}])
+        print(status, "pandas" in sys.modules)
+    """)
+    assert printed.endswith("0 False")
+
+
+@pytest.mark.slow
 def test_another_size_and_another_process_compile_nothing(device, tmp_path):
     script = f"""
         import pathlib, trigraph as tg

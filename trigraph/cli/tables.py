@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import IO, Any
 
 import numpy as np
@@ -14,6 +15,7 @@ import pyarrow.compute as pc
 from trigraph.cli.report import Nodes, Report
 from trigraph.cli.terminal import display_width, printable
 from trigraph.errors import warn
+from trigraph.io.cells import to_arrow
 from trigraph.io.request import quote
 from trigraph.io.text import PADDING
 from trigraph.labels import ObjectLabels
@@ -29,31 +31,43 @@ _NEEDS_QUOTES = re.compile(rf'[,;|"#%\t\r\n]|^[{PADDING}]|[{PADDING}]\Z|\A\Z')
 Column = Nodes | np.ndarray
 
 
+_texts = partial(to_arrow, large=True)
+
+
+def _numbers(values: np.ndarray) -> pa.Array:
+    """`pa.array` and `pa.scalar` import pandas, which takes as long as a small job does."""
+    if values.dtype.kind not in "iuf":
+        return pa.array(values)
+    buffers = [None, pa.py_buffer(np.ascontiguousarray(values))]
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), buffers)
+
+
 def _spelt(column: Column, spell: Callable[[Any], str]) -> pa.Array:
     """Numbers stay as they are. Labels and text become a dictionary array of their spellings."""
     if isinstance(column, np.ndarray):
         if column.dtype.kind != "U":
-            return pa.array(column)
+            return _numbers(column)
         words, rows = np.unique(column, return_inverse=True)
         column = Nodes(ObjectLabels(words.tolist()), rows)
     if not isinstance(column.labels, ObjectLabels):
-        return pa.array(column.labels.to_array()[column.rows])
+        return _numbers(column.labels.to_array()[column.rows])
     used = np.zeros(len(column.labels), bool)
     used[column.rows] = True
-    spellings = pa.array(list(map(spell, column.labels.take(np.flatnonzero(used)))), _TEXT)
-    return pa.DictionaryArray.from_arrays((np.cumsum(used) - 1)[column.rows], spellings)
+    spellings = _texts(list(map(spell, column.labels.take(np.flatnonzero(used)))))
+    return pa.DictionaryArray.from_arrays(_numbers((np.cumsum(used) - 1)[column.rows]), spellings)
 
 
 def _lines(parts: list[Any], count: int) -> Iterator[bytes]:
     """Join columns and fixed texts, row by row."""
+    nothing = _texts([""])[0]
     for start in range(0, count, _BATCH):
         cells = [
-            pa.scalar(part, _TEXT) if isinstance(part, str) else _as_text(part[start:][:_BATCH])
+            _texts([part])[0] if isinstance(part, str) else _as_text(part[start:][:_BATCH])
             for part in parts
         ]
-        rows = pc.binary_join_element_wise(*cells, pa.scalar("", _TEXT))
-        whole = pa.LargeListArray.from_arrays([0, len(rows)], rows)
-        yield pc.binary_join(whole, pa.scalar("", _TEXT))[0].as_buffer().to_pybytes()
+        rows = pc.binary_join_element_wise(*cells, nothing)
+        whole = pa.LargeListArray.from_arrays(_numbers(np.array([0, len(rows)])), rows)
+        yield pc.binary_join(whole, nothing)[0].as_buffer().to_pybytes()
 
 
 def _as_text(cells: pa.Array) -> pa.Array:
@@ -158,14 +172,14 @@ def _aligned(title: str, column: Column, escape: bool) -> tuple[str, pa.Array]:
     if isinstance(column, np.ndarray) and column.dtype.kind == "f":
         values, rows = np.unique(column, return_inverse=True)
         style = "#.6g" if (values % 1).any() else ".15g"
-        texts = pa.array([f"{value:{style}}" for value in values.tolist()], _TEXT)
-        cells = texts.take(rows)
+        texts = _texts([f"{value:{style}}" for value in values.tolist()])
+        cells = texts.take(_numbers(rows))
     else:
         cells = _spelt(column, (lambda label: printable(str(label))) if escape else _encodable)
     if pa.types.is_dictionary(cells.type):
         words = cells.dictionary.to_pylist()
         width = max([len(title), *(size for size in map(display_width, words) if size <= _WIDEST)])
-        padded = pa.array([word + " " * (width - display_width(word)) for word in words], _TEXT)
+        padded = _texts([word + " " * (width - display_width(word)) for word in words])
         return title.ljust(width), pa.DictionaryArray.from_arrays(cells.indices, padded)
     cells = cells.cast(_TEXT)
     width = max(len(title), pc.max(pc.binary_length(cells)).as_py() or 0)

@@ -118,10 +118,10 @@ def to_numpy(numbers: pa.Array) -> np.ndarray:
     return np.from_dlpack(numbers)
 
 
-def to_arrow(texts: list[str]) -> pa.Array:
-    encoded = list(map(str.encode, texts))
-    offsets = pa.py_buffer(np.cumsum([0, *map(len, encoded)], dtype=np.int32))
-    return pa.StringArray.from_buffers(len(texts), offsets, pa.py_buffer(b"".join(encoded)))
+def to_arrow(texts: list[str], large: bool = False) -> pa.Array:
+    encoded, kind = list(map(str.encode, texts)), pa.LargeStringArray if large else pa.StringArray
+    offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int64 if large else np.int32)
+    return kind.from_buffers(len(texts), pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded)))
 
 
 def _each(cells: pa.Array, parse: Callable[[str], Any], dtype: type) -> np.ndarray:
