@@ -41,7 +41,7 @@ def integer_rows(columns: list[Array]) -> tuple[np.ndarray, list[np.ndarray]] | 
         return None
     ids, codes = found
     order = ids.argsort()
-    return ids[order], _as_rows(codes, order, columns)
+    return ids[order], as_rows(codes, order, columns)
 
 
 def text_rows(columns: list[Any]) -> tuple[list[str], list[np.ndarray]] | None:
@@ -62,10 +62,10 @@ def text_rows(columns: list[Any]) -> tuple[list[str], list[np.ndarray]] | None:
     ends, text, codes = found
     names = pa.LargeStringArray.from_buffers(len(ends) - 1, *map(pa.py_buffer, (ends, text)))
     order = pc.sort_indices(names)
-    return names.take(order).to_pylist(), _as_rows(codes, np.from_dlpack(order), columns)
+    return names.take(order).to_pylist(), as_rows(codes, np.from_dlpack(order), columns)
 
 
-def _as_rows(codes: np.ndarray, order: np.ndarray, columns: list[Any]) -> list[np.ndarray]:
+def as_rows(codes: np.ndarray, order: np.ndarray, columns: list[Any]) -> list[np.ndarray]:
     """Renumber the codes in place, so that `order` becomes 0, 1, 2, ..., and cut them apart."""
     check_node_count(len(order))
     rank = np.empty(len(order), np.int32)

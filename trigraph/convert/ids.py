@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import chain
 from operator import attrgetter
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
@@ -304,13 +304,9 @@ def _relabel_text(columns: list[Any]) -> tuple[Labels, list[Array]]:
     names = encoded.chunks[-1].dictionary
     # UTF-8 bytes sort as Python's strings do. `Array.to_numpy` would import pandas.
     ascending = pc.sort_indices(names)
-    numbers = ascending, *(chunk.indices for chunk in encoded.chunks)
-    order, *codes = cast(list[np.ndarray], [np.from_dlpack(each) for each in numbers])
-    rank = np.empty(len(order), np.int32)
-    rank[order] = np.arange(len(order), dtype=np.int32)
-    rows = np.concatenate([rank[each] for each in codes])
-    sizes = [len(column) for column in columns]
-    return ObjectLabels(names.take(ascending).to_pylist()), np.split(rows, np.cumsum(sizes)[:-1])
+    codes = np.concatenate([np.from_dlpack(chunk.indices) for chunk in encoded.chunks])
+    rows = compiled.as_rows(codes, np.from_dlpack(ascending), columns)
+    return ObjectLabels(names.take(ascending).to_pylist()), rows
 
 
 def _relabel_objects(columns: list[list[Any]]) -> tuple[Labels, list[Array]]:
