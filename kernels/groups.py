@@ -1,0 +1,31 @@
+"""Groups of rows, numbered in the one way that every result uses."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from trigraph.kernels import arrays
+from trigraph.kernels.arrays import Array
+
+
+def least_rows(groups: Array) -> Array:
+    """For each row, the least row of its group, as int32. The ids are in `range(len(groups))`."""
+    rows = arrays.arange(0, len(groups), groups, "int32")
+    least = arrays.full(len(groups), len(groups), "int32", groups)
+    if isinstance(groups, np.ndarray):
+        np.minimum.at(least, groups, rows)
+    else:
+        groups = groups.long()
+        least.scatter_reduce_(0, groups, rows, "amin")
+    return arrays.take(least, groups)
+
+
+def number_groups(roots: Array) -> tuple[Array, Array]:
+    """From each row's least row: its group's int32 number, and the int64 sizes, which fall."""
+    counts = arrays.tally(roots, len(roots))
+    (firsts,) = arrays.nonzero(counts)
+    sizes = counts[firsts]
+    order = arrays.sort_ids(len(roots) - sizes, len(roots))[1]
+    numbers = arrays.empty(len(roots), "int32", roots)
+    numbers[firsts[order]] = arrays.arange(0, len(order), roots, "int32")
+    return arrays.take(numbers, roots), sizes[order]
