@@ -2,21 +2,16 @@
 
 from __future__ import annotations
 
-import numpy as np
-
 from trigraph.kernels import arrays
 from trigraph.kernels.arrays import Array
+from trigraph.kernels.frontier import scatter_min
 
 
 def least_rows(groups: Array) -> Array:
     """For each row, the least row of its group, as int32. The ids are in `range(len(groups))`."""
     rows = arrays.arange(0, len(groups), groups, "int32")
     least = arrays.full(len(groups), len(groups), "int32", groups)
-    if isinstance(groups, np.ndarray):
-        np.minimum.at(least, groups, rows)
-    else:
-        groups = groups.long()
-        least.scatter_reduce_(0, groups, rows, "amin")
+    scatter_min(least, groups, rows)
     return arrays.take(least, groups)
 
 

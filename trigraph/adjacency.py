@@ -26,7 +26,8 @@ class Adjacency:
 
     An undirected edge stands in both rows, and a self-loop once. The values are finite, float32 or
     float64, and None if all are 1. `multiplicity` counts the parallel edges behind each entry of
-    a multigraph, as float64, and is None if there are none.
+    a multigraph, as float64, and is None if there are none. `summed` says that some weights are
+    known to be sums over parallel edges.
     """
 
     labels: Labels
@@ -35,6 +36,7 @@ class Adjacency:
     weighted: bool
     multiplicity: Array | None = None
     weight_name: Hashable = "weight"
+    summed: bool = False  # Older pickles lack it, and then read this default.
 
     @cached_property
     def _forms(self) -> Memo:
@@ -73,6 +75,36 @@ class Adjacency:
     def _counts(self) -> Csr:
         make = partial(self.csr.with_values, self.multiplicity)
         return self._forms.build(Adjacency._counts, self.csr.indptr, make)
+
+    @property
+    def pattern(self) -> Csr:
+        """The matrix without values."""
+        if self.multiplicity is None:
+            return self.matrix(None)
+        make = partial(self.csr.with_values, None)
+        return self._forms.build(Adjacency.pattern, self.csr.indptr, make)
+
+    def simple(self, backend: Backend, counted: bool = False) -> Csr:
+        """The pattern without direction or loops, over the graph's own arrays if it has neither.
+
+        With `counted`, which is for a directed graph, its values say how many directions each edge
+        has.
+        """
+
+        def make() -> Csr:
+            if self.directed:
+                return backend.undirected(self.pattern, "count" if counted else None)
+            return backend.without_loops(self.pattern)
+
+        return self._forms.build((Adjacency.simple, counted), self.csr.indptr, make)
+
+    @property
+    def known_symmetric(self) -> bool:
+        """Whether the pattern is its own transpose, as far as can be told without looking."""
+        if not self.directed:
+            return True
+        simple = self._forms.get((Adjacency.simple, False))
+        return simple is not None and simple.indices is self.csr.indices
 
     def incoming(self, matrix: Csr, backend: Backend) -> Csr:
         """The transpose of one of this graph's matrices: row i holds the edges into node i."""

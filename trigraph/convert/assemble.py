@@ -60,12 +60,15 @@ def assemble(
     if weights is not None:  # Weights with an autograd history are a tensor on the host too.
         weights = arrays.native(weights)
         keys = arrays.beside(keys, weights)
-    if directed:
+    if directed or weights is None or duplicates is not None:
+        keys, weights = (keys, weights) if directed else _mirror(keys, weights)
+        listed = len(keys)
         keys, weights = _merge(keys, weights, duplicates or "sum")
-    elif weights is None or duplicates is not None:
-        keys, weights = _merge(*_mirror(keys, weights), duplicates or "sum")
+        summed = len(keys) < listed and weights is not None and duplicates in (None, "sum")
     else:
-        keys, weights = _merge_directions(labels, keys, weights)
+        keys, weights = _merge(keys, weights, "sum")
+        summed = len(keys) < len(sources)
+        keys, weights = _merge_directions(labels, keys, weights, SUM_ROUNDING * summed)
 
     if len(keys) != len(sources) or not directed:  # Sums may have overflowed.
         weights = checked(weights, _namer(labels, keys, directed))
@@ -75,7 +78,7 @@ def assemble(
     indptr = arrays.library(keys).searchsorted(keys, row_starts)
     # Narrowing a key keeps its low half.
     csr = Csr(indptr, arrays.copy(keys, "int32"), weights, len(labels))
-    return Adjacency(labels, csr.to(csr.device), directed, weighted)
+    return Adjacency(labels, csr.to(csr.device), directed, weighted, summed=summed)
 
 
 def _pattern(n: int, rows: np.ndarray, columns: np.ndarray, directed: bool) -> Csr:
@@ -159,13 +162,12 @@ def _merge(keys: Array, weights: Array | None, how: str) -> tuple[Array, Array |
     return keys[firsts], weights
 
 
-def _merge_directions(labels: Labels, keys: Array, weights: Array) -> tuple[Array, Array | None]:
-    """Add up the repeats in each direction, and then require that the two directions agree."""
-    listed = len(keys)
-    keys, summed = _merge(keys, weights, "sum")
-    checked(summed, _namer(labels, keys, directed=False))
-    slack = SUM_ROUNDING if len(keys) < listed else 0.0
-    keys, both = _sort(*_mirror(keys, summed))
+def _merge_directions(
+    labels: Labels, keys: Array, weights: Array, slack: float
+) -> tuple[Array, Array | None]:
+    """Mirror distinct entries. An edge's two directions must agree within the share `slack`."""
+    checked(weights, _namer(labels, keys, directed=False))
+    keys, both = _sort(*_mirror(keys, weights))
     assert both is not None
     xp, firsts = arrays.library(keys), arrays.firsts(keys)
     clash = ~firsts[1:] & (abs(both[1:] - both[:-1]) > slack * abs(both[1:]))

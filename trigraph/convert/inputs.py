@@ -47,9 +47,9 @@ def convert(
     if nodes is not None and (isinstance(data, Adjacency) or in_networkx or in_igraph):
         raise ValueError("nodes= labels the rows of a matrix, and a graph has labels of its own")
     if isinstance(data, Adjacency):
-        graph = replace(
-            data, csr=data.matrix(weight), weighted=data.weighted and weight is not None
-        )
+        graph = replace(data, csr=data.matrix(weight))
+        if weight is None:
+            graph = replace(graph, weighted=False, summed=False)
         return redirect(graph.to(engine.place(0, graph.device)), directed, duplicates)
     if in_networkx:
         graph = from_networkx(data, weight, duplicates, engine, as_directed=bool(directed))

@@ -173,7 +173,8 @@ def _from_coordinates(
         boolean = str(values.dtype).endswith("bool")
         duplicates = options.duplicates or ("max" if boolean else None)
     graph = assemble(RangeLabels(n), rows, columns, weights, directed=True, duplicates=duplicates)
-    return replace(graph, weighted=graph.csr.values is not None)
+    # Repeats are no parallel edges here: their sum is what the matrix holds.
+    return replace(graph, weighted=graph.csr.values is not None, summed=False)
 
 
 def _from_compressed(

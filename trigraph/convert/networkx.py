@@ -86,7 +86,8 @@ def assemble_parallel(
     if result.csr.nnz < len(sources) and duplicates in (None, "sum"):
         counted = assemble(labels, *ends, None, directed=True, duplicates="sum").csr
         csr = counted if weights is None else result.csr
-        result = replace(result, csr=csr, multiplicity=counted.values)
+        # The counts say which entries are sums, also in a subgraph.
+        result = replace(result, csr=csr, multiplicity=counted.values, summed=False)
     return result
 
 

@@ -1,4 +1,4 @@
-"""A caller's nodes: one label to its row, a node set to a mask, and a list of names to `Labels`."""
+"""A caller's nodes: one label to its row, a node set to a mask or rows, and names to `Labels`."""
 
 from __future__ import annotations
 
@@ -20,6 +20,8 @@ from trigraph.labels import (
     RangeLabels,
     is_sided,
 )
+from trigraph.results.partition import Partition
+from trigraph.results.paths import Paths
 from trigraph.results.scores import Scores
 
 
@@ -39,35 +41,61 @@ def label_hint(label: Any, labels: Labels) -> str:
 
 def node_mask(given: Any, name: str, labels: Labels, like: Array) -> Array:
     """Which rows a `rereadable` node set holds, beside `like`. It may be the caller's own mask."""
-    if isinstance(given, Scores):
+    found = _node_set(given, name, labels)
+    if not isinstance(found, int) and _is_mask(found):
+        return arrays.cast(arrays.beside(found, like), "bool")
+    mask = arrays.zeros(len(labels), "bool", like)
+    mask[found if isinstance(found, int) else arrays.beside(found, like)] = True
+    return mask
+
+
+def node_rows(given: Any, name: str, labels: Labels, like: Array) -> Array:
+    """The same as new, ascending int64 rows. A few labels take no pass over all the nodes."""
+    found = _node_set(given, name, labels)
+    if isinstance(found, int):
+        return arrays.full(1, found, "int64", like)
+    if _is_mask(found):
+        return arrays.cast(arrays.nonzero(arrays.beside(found, like))[0], "int64")
+    return arrays.beside(arrays.distinct(found), like)
+
+
+def _is_mask(array: Array) -> bool:
+    return arrays.type_name(array.dtype) == "bool"
+
+
+def _node_set(given: Any, name: str, labels: Labels) -> int | Array:
+    """One row, rows that may repeat, or a mask, on any device."""
+    if isinstance(given, Paths):
+        if given._labels is labels:
+            return given._mask()
+        given = given._reached
+    if isinstance(given, Scores | Partition):
         given = given._labels
     if isinstance(given, Labels):
-        return arrays.beside(_mask_of_labels(given, name, labels), like)
+        return _rows_of_labels(given, name, labels)
     is_many = isinstance(given, Iterable) and not isinstance(given, str | bytes)
     if isinstance(given, tuple | frozenset) and (given in labels or _is_one_side(given, labels)):
         is_many = False
     if not is_many or (arrays.is_array(given) and given.ndim == 0):
-        mask = arrays.zeros(len(labels), "bool", like)
-        mask[node_row(given, labels)] = True
-        return mask
+        return int(node_row(given, labels))
     if (flags := _flags(given, name, labels)) is not None:
         if tuple(flags.shape) != (len(labels),):
             raise ValueError(
                 f"{name} is a mask of the shape {tuple(flags.shape)}, but the graph has "
                 f"{len(labels):,} nodes"
             )
-        return arrays.cast(arrays.beside(flags, like), "bool")
+        return flags
 
     ids = as_column(list(given) if isinstance(given, Mapping) else given, name)
     if arrays.is_tensor(ids) and (on_gpu := _mask_on_device(ids.long(), labels)) is not None:
-        return arrays.beside(on_gpu, like)
+        return on_gpu
     if arrays.is_array(ids):
         ids = arrays.cast(arrays.to_numpy(ids), "int64")
     elif not isinstance(ids, list):
         ids = ids.to_pylist()
-    mask = _mask_of_labels(ids, name, labels)
+    rows = _rows_of_labels(ids, name, labels)
     _warn_of_values(given, ids, name, len(labels))
-    return arrays.beside(mask, like)
+    return rows
 
 
 def _warn_of_values(given: Any, ids: Any, name: str, n: int) -> None:
@@ -117,21 +145,19 @@ def _aligned(flags: np.ndarray, index: Any, name: str, labels: Labels) -> np.nda
     is_label = index.name == "node"  # as `to_pandas` names it
     if numbered and not is_label:
         return flags
-    return _mask_of_labels(keys, name, labels, flags)
+    mask = np.zeros(len(labels), bool)
+    mask[_rows_of_labels(keys, name, labels)[flags]] = True
+    return mask
 
 
-def _mask_of_labels(
-    wanted: Any, name: str, labels: Labels, chosen: np.ndarray | slice = np.s_[:]
-) -> np.ndarray:
+def _rows_of_labels(wanted: Any, name: str, labels: Labels) -> np.ndarray:
     rows = np.arange(len(labels)) if wanted is labels else labels.find_all(wanted)
     if (unknown := rows == MISSING).any():
         place = int(unknown.argmax())
         label = wanted.item(place) if isinstance(wanted, np.ndarray) else wanted[place]
         hint = label_hint(label, labels)
         raise ValueError(f"{name} holds {brief(label)}, which is not a node{hint}")
-    mask = np.zeros(len(labels), bool)
-    mask[rows[chosen]] = True
-    return mask
+    return rows
 
 
 def _mask_on_device(ids: Array, labels: Labels) -> Array | None:

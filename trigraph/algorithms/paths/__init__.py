@@ -1,0 +1,1 @@
+"""Searches from a set of sources, and what is built on them."""

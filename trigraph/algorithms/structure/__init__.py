@@ -1,0 +1,1 @@
+"""Components, cores and triangles."""
