@@ -11,7 +11,7 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import ClassVar
 
-from trigraph.kernels import arrays
+from trigraph.kernels import arrays, groups, triangles, undirected
 from trigraph.kernels.array_vectors import ArrayVectors
 from trigraph.kernels.arrays import Array
 from trigraph.kernels.csr import Csr, per_pattern
@@ -19,7 +19,7 @@ from trigraph.kernels.local import LocalRanks, LocalWalks
 from trigraph.kernels.product import Product
 from trigraph.kernels.row_terms import Ranking
 from trigraph.kernels.segments import Segments
-from trigraph.kernels.triage import HUB_THRESHOLD
+from trigraph.kernels.triage import HUB_THRESHOLD, Method, whole_arrays
 from trigraph.kernels.vectors import Vectors, Walk, WholeSolver
 
 
@@ -133,6 +133,60 @@ class Backend(ABC):
     def push_locally(self, csr: Csr, walks: LocalWalks) -> Iterator[LocalRanks]:
         """Each walk's ranking by local pushes, in order. No value of `csr` is negative."""
         raise NotImplementedError(f"the backend {self.name!r} has no local pushes")
+
+    def without_loops(self, csr: Csr) -> Csr:
+        """A square pattern without its diagonal. It is `csr` itself if that is empty."""
+        return undirected.without_loops(csr)
+
+    def undirected(self, csr: Csr, combine: str | None) -> Csr:
+        """The entries of a square matrix and of its transpose, off the diagonal, in sorted rows.
+
+        The values are the "min" of the two, or their "count" as float32. With None, `csr` has no
+        values, and is returned if nothing would change.
+        """
+        back = self.transposed(csr) if csr.has_transpose else self.transpose(csr)
+        if combine is None and undirected.same_pattern(csr, back):
+            return self.without_loops(csr)
+        return self._join(csr, back, combine)
+
+    def _join(self, forth: Csr, back: Csr, combine: str | None) -> Csr:
+        return undirected.join(forth, back, combine)
+
+    @abstractmethod
+    def bfs(self, csr: Csr, incoming: Csr | None, sources: Array, max_depth: int) -> Array:
+        """The int32 hops to each row from distinct int64 sources, or -1. Values are ignored.
+
+        `incoming` is the transpose, if that is at hand. There may be no sources, or no entries.
+        Like `shortest_paths` and `core_numbers`, this may raise `TooDeepError`.
+        """
+
+    @abstractmethod
+    def shortest_paths(self, csr: Csr, sources: Array, cutoff: float) -> Array:
+        """The least float64 sum of values to each row, or infinity. No value is negative."""
+
+    @abstractmethod
+    def components(self, csr: Csr, symmetric: bool) -> Array:
+        """For each row, the least row of its weak component, as int32. Values are ignored."""
+
+    def strong_components(self, csr: Csr) -> Array:
+        """The same for strong components."""
+        raise NotImplementedError(f"the backend {self.name!r} has no strong components")
+
+    def number_groups(self, roots: Array) -> tuple[Array, Array]:
+        """From such least rows: int32 group numbers by falling size, and the int64 sizes."""
+        return groups.number_groups(roots)
+
+    @abstractmethod
+    def core_numbers(self, simple: Csr) -> Array:
+        """The int32 core number of each row of a symmetric pattern without loops."""
+
+    def triangles(self, simple: Csr) -> Array:
+        """The int64 triangles at each row. Each counts as the value, 1 or 2, of the far edge."""
+        return triangles.triangles(simple)
+
+    def methods(self, job: str, csr: Csr) -> list[Method]:
+        """For `explain`: how the method named `job`, from `bfs` to `triangles`, treats `csr`."""
+        return [whole_arrays(csr.indptr, "a binary search for the edge that closes each wedge")]
 
     def row_reduce(self, a: Array, op: str, dtype: str) -> Array:
         """The "sum" or "max" of each row of a dense matrix that is not empty, as `dtype`."""

@@ -164,6 +164,10 @@ class Csr:
         """The transpose, with sorted rows. Every backend's `transpose` gives the same arrays."""
         return self.kept(Csr.transposed, partial(transpose, self))
 
+    @property
+    def has_transpose(self) -> bool:
+        return Csr.transposed in self._of_values
+
     def lengths(self, dtype: str = "int64") -> Array:
         out = arrays.empty(self.num_rows, dtype, self.indptr)
         return arrays.library(out).subtract(self.indptr[1:], self.indptr[:-1], out=out)

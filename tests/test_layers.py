@@ -9,7 +9,7 @@ from tests.processes import ROOT
 LAYERS = [
     r"kernels",
     r"errors|checks|pickling|engine|labels|adjacency",
-    r"results\.(scores|degree_stats|explanation)|convert|sharded",
+    r"results\.(scores|degree_stats|explanation|paths|partition|views)|convert|sharded",
     r"graph|results",
     r"algorithms",
     r"io",

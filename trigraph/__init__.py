@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from trigraph import datasets, distributed, kernels
     from trigraph.algorithms.attention.attention import attention
     from trigraph.algorithms.explain import explain
+    from trigraph.algorithms.paths.bfs import bfs
+    from trigraph.algorithms.paths.shortest_paths import shortest_paths
     from trigraph.algorithms.ranking.eigenvector import eigenvector_centrality
     from trigraph.algorithms.ranking.hits import hits
     from trigraph.algorithms.ranking.inflow import rank_inflow
@@ -23,12 +25,17 @@ if TYPE_CHECKING:
     from trigraph.algorithms.rows.degrees import degree, degree_stats
     from trigraph.algorithms.rows.normalize import row_normalize
     from trigraph.algorithms.rows.topk import topk_neighbors
+    from trigraph.algorithms.structure.components import connected_components, largest_component
+    from trigraph.algorithms.structure.cores import core_number
+    from trigraph.algorithms.structure.triangles import clustering, transitivity, triangles
     from trigraph.errors import ConvergenceError
     from trigraph.graph import Graph
     from trigraph.io.loading import load
     from trigraph.io.reading import read
     from trigraph.results.degree_stats import DegreeStats
     from trigraph.results.neighbors import Neighbors
+    from trigraph.results.partition import Partition
+    from trigraph.results.paths import Paths
     from trigraph.results.scores import Scores
 
 __version__ = "0.1.0"
@@ -38,8 +45,14 @@ __all__ = [
     "DegreeStats",
     "Graph",
     "Neighbors",
+    "Partition",
+    "Paths",
     "Scores",
     "attention",
+    "bfs",
+    "clustering",
+    "connected_components",
+    "core_number",
     "datasets",
     "degree",
     "degree_stats",
@@ -49,6 +62,7 @@ __all__ = [
     "hits",
     "katz_centrality",
     "kernels",
+    "largest_component",
     "load",
     "local_pagerank",
     "pagerank",
@@ -56,7 +70,10 @@ __all__ = [
     "rank_inflow",
     "read",
     "row_normalize",
+    "shortest_paths",
     "topk_neighbors",
+    "transitivity",
+    "triangles",
 ]
 
 if not TYPE_CHECKING:
@@ -67,8 +84,14 @@ if not TYPE_CHECKING:
             "DegreeStats": "results.degree_stats",
             "Graph": "graph",
             "Neighbors": "results.neighbors",
+            "Partition": "results.partition",
+            "Paths": "results.paths",
             "Scores": "results.scores",
             "attention": "algorithms.attention.attention",
+            "bfs": "algorithms.paths.bfs",
+            "clustering": "algorithms.structure.triangles",
+            "connected_components": "algorithms.structure.components",
+            "core_number": "algorithms.structure.cores",
             "datasets": "datasets",
             "degree": "algorithms.rows.degrees",
             "degree_stats": "algorithms.rows.degrees",
@@ -78,6 +101,7 @@ if not TYPE_CHECKING:
             "hits": "algorithms.ranking.hits",
             "katz_centrality": "algorithms.ranking.katz",
             "kernels": "kernels",
+            "largest_component": "algorithms.structure.components",
             "load": "io.loading",
             "local_pagerank": "algorithms.ranking.local",
             "pagerank": "algorithms.ranking.pagerank",
@@ -85,6 +109,9 @@ if not TYPE_CHECKING:
             "rank_inflow": "algorithms.ranking.inflow",
             "read": "io.reading",
             "row_normalize": "algorithms.rows.normalize",
+            "shortest_paths": "algorithms.paths.shortest_paths",
             "topk_neighbors": "algorithms.rows.topk",
+            "transitivity": "algorithms.structure.triangles",
+            "triangles": "algorithms.structure.triangles",
         },
     )

@@ -24,6 +24,7 @@ from trigraph.kernels.cpu import (
     vectors,
 )
 from trigraph.kernels.csr import Csr, per_matrix, per_pattern
+from trigraph.kernels.host import structure
 from trigraph.kernels.local import LocalRanks, LocalWalks
 from trigraph.kernels.product import Planned, Product
 from trigraph.kernels.vectors import Vectors, Walk
@@ -73,6 +74,20 @@ class NumbaBackend(Backend):
 
     def plan_segments(self, indptr: np.ndarray) -> segments.Segments:
         return segments.Segments(indptr)
+
+    def bfs(
+        self, csr: Csr, incoming: Csr | None, sources: np.ndarray, max_depth: int
+    ) -> np.ndarray:
+        return structure.bfs(csr, sources, max_depth)
+
+    def shortest_paths(self, csr: Csr, sources: np.ndarray, cutoff: float) -> np.ndarray:
+        return structure.shortest_paths(csr, sources, cutoff)
+
+    def components(self, csr: Csr, symmetric: bool) -> np.ndarray:
+        return structure.components(csr, "weak")
+
+    def core_numbers(self, simple: Csr) -> np.ndarray:
+        return structure.core_numbers(simple)
 
     def row_scan(self, a: np.ndarray, op: str, dtype: str) -> np.ndarray:
         plan = self.plan_segments(np.arange(len(a) + 1) * a.shape[1])

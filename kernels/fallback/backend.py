@@ -8,9 +8,10 @@ from torch import Tensor
 from trigraph.kernels import arrays
 from trigraph.kernels.backend import Backend
 from trigraph.kernels.csr import Csr, per_pattern
-from trigraph.kernels.fallback import spmv, transpose
+from trigraph.kernels.fallback import spmv, structure, transpose
 from trigraph.kernels.product import Planned
 from trigraph.kernels.row_terms import accumulator
+from trigraph.kernels.triage import Method
 
 
 def _settle_mkl() -> None:
@@ -41,6 +42,21 @@ class TorchBackend(Backend):
 
     def row_sums(self, csr: Csr) -> tuple[Tensor, int]:
         return self.product(csr).row_sums()
+
+    def bfs(self, csr: Csr, incoming: Csr | None, sources: Tensor, max_depth: int) -> Tensor:
+        return structure.bfs(csr, sources, max_depth)
+
+    def shortest_paths(self, csr: Csr, sources: Tensor, cutoff: float) -> Tensor:
+        return structure.shortest_paths(csr, sources, cutoff)
+
+    def components(self, csr: Csr, symmetric: bool) -> Tensor:
+        return structure.components(csr)
+
+    def core_numbers(self, simple: Csr) -> Tensor:
+        return structure.core_numbers(simple)
+
+    def methods(self, job: str, csr: Csr) -> list[Method]:
+        return structure.methods(job, csr) or super().methods(job, csr)
 
     def row_reduce(self, a: Tensor, op: str, dtype: str) -> Tensor:
         if op == "max":

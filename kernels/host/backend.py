@@ -9,10 +9,11 @@ import numpy as np
 from trigraph.kernels import arrays
 from trigraph.kernels.backend import Backend
 from trigraph.kernels.csr import Csr, per_matrix
-from trigraph.kernels.host import vectors
+from trigraph.kernels.host import structure, vectors
 from trigraph.kernels.product import ROUGH_DEPTH, Product
 from trigraph.kernels.row_terms import accumulator
 from trigraph.kernels.sums import TreeSum
+from trigraph.kernels.triage import Method
 from trigraph.kernels.vectors import Vectors, Walk
 
 
@@ -44,6 +45,26 @@ class ScipyBackend(Backend):
         if walk.columns == 1 and plain and len(walk.out_weight) <= ROUGH_DEPTH:
             return nullcontext(vectors.Vectors(walk, start))
         return super().vectors(walk, start)
+
+    def bfs(
+        self, csr: Csr, incoming: Csr | None, sources: np.ndarray, max_depth: int
+    ) -> np.ndarray:
+        return structure.bfs(csr, sources, max_depth)
+
+    def shortest_paths(self, csr: Csr, sources: np.ndarray, cutoff: float) -> np.ndarray:
+        return structure.shortest_paths(csr, sources, cutoff)
+
+    def components(self, csr: Csr, symmetric: bool) -> np.ndarray:
+        return structure.components(csr, "weak")
+
+    def strong_components(self, csr: Csr) -> np.ndarray:
+        return structure.components(csr, "strong")
+
+    def core_numbers(self, simple: Csr) -> np.ndarray:
+        return structure.core_numbers(simple)
+
+    def methods(self, job: str, csr: Csr) -> list[Method]:
+        return [structure.METHODS[job]] if job in structure.METHODS else super().methods(job, csr)
 
     def row_scan(self, a: np.ndarray, op: str, dtype: str) -> np.ndarray:
         scan = (np.add if op == "sum" else np.maximum).accumulate

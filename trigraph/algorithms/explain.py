@@ -6,10 +6,13 @@ from collections.abc import Callable, Hashable
 from typing import Any
 
 from trigraph.adjacency import Adjacency
+from trigraph.algorithms.paths.lengths import with_lightest_edges
 from trigraph.algorithms.ranking.operators import inflow
 from trigraph.algorithms.ranking.peeling import peeled
 from trigraph.algorithms.rows.degrees import DIRECTIONS, column_counts, oriented, sides_of
 from trigraph.algorithms.rows.normalize import NORMS
+from trigraph.algorithms.structure.components import strong_backend
+from trigraph.algorithms.structure.steps import STRUCTURE_OPS
 from trigraph.checks import check_choice
 from trigraph.engine import Engine, graph_call
 from trigraph.graph import engine_for, unwrap
@@ -134,6 +137,7 @@ OPS: dict[str, tuple[str | None, Callable[..., list[Step]]]] = {
     "degree_stats": (None, _degree),
     "row_normalize": ("weight", _row_normalize),
     "topk_neighbors": ("weight", _topk_neighbors),
+    **STRUCTURE_OPS,
 }
 
 
@@ -155,8 +159,8 @@ def explain(
         G: a `Graph`, or anything that `Graph()` takes.
         op: the name of a function, such as "pagerank" or "topk_neighbors".
         device, backend, hub_threshold: as for that function.
-        options: its arguments that shape the plan: `weight`, `direction`, `norm`, `k` (8), and
-            for attention `dim` (64) and `dtype` (float32).
+        options: its arguments that shape the plan: `weight`, `direction`, `norm`, `k` (8),
+            `connection`, `directed`, and for attention `dim` (64) and `dtype` (float32).
 
     >>> import networkx as nx
     >>> plan = explain(nx.star_graph(5), "row_normalize", hub_threshold=4)
@@ -171,12 +175,15 @@ def explain(
     weight = options.pop("weight", default_weight)
 
     def describe(engine: Engine) -> Explanation:
-        graph = unwrap(G, engine, weight)
+        data = with_lightest_edges(G, engine, weight) if op == "shortest_paths" else G
+        graph = unwrap(data, engine, weight)
         if op == "attention":  # It runs on tensors alone, and pays for compiling sooner.
             from trigraph.algorithms.attention.plan import backend_for
 
             engine = engine._replace(backend=backend_for(graph.csr, backend).name)
         chosen = engine.backend_for(graph.csr)
+        if options.get("connection") == "strong" and graph.directed:
+            graph, chosen = graph.kept_on(arrays.CPU), strong_backend(engine)
         graph = graph.adopted(chosen)
         steps = (
             _at_once(graph, weight, chosen) if op == "pagerank" and hub_threshold is None else []

@@ -26,6 +26,7 @@ def redirect(graph: Adjacency, directed: bool | None, duplicates: str | None) ->
         )
         counts = counted.csr.values
     weighted = graph.weighted or (counts is None and merged.csr.values is not None)
+    graph = replace(graph, summed=graph.summed or merged.summed)
     return replace(graph, csr=merged.csr, directed=False, weighted=weighted, multiplicity=counts)
 
 

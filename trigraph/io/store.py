@@ -56,6 +56,8 @@ def save(graph: Adjacency, path: str | os.PathLike[str]) -> None:
         "weighted": bool(graph.weighted),
         "weight_name": label_codec.to_json(graph.weight_name),
     }
+    if graph.summed:  # A reader that does not know this key passes over it.
+        facts["summed"] = True
     labels = {"labels": graph.labels}
     if isinstance(sides := graph.labels, BipartiteLabels):
         labels = {"labels": sides.left, "right_labels": sides.right}
@@ -172,6 +174,7 @@ def _adjacency(arrays: dict[str, pa.Array], facts: dict[str, Any]) -> Adjacency:
         facts["weighted"],
         _shared(counts),
         label_codec.from_json(facts["weight_name"]),
+        facts.get("summed") is True,
     )
 
 
