@@ -117,7 +117,16 @@ CATALOGUE = (
 
 
 def names() -> list[str]:
-    """The names that `load` takes."""
+    """List the datasets that `load` knows.
+
+    Returns:
+        Their names, in alphabetical order.
+
+    Cost: no file is read and nothing is downloaded.
+
+    >>> "wiki-Vote" in names()
+    True
+    """
     return sorted([BUILT_IN, *(dataset.name for dataset in CATALOGUE)], key=str.lower)
 
 

@@ -36,9 +36,25 @@ def _piece_size(like: Array) -> int:
 
 @graph_call
 def rmat(scale: int, edge_factor: int = 16, seed: int = 0, *, device: DeviceLike = None) -> Graph:
-    """A directed R-MAT graph on `2 ** scale` nodes, with Graph500's skew and shuffled ids.
+    """A random directed R-MAT graph with Graph500's parameters, which has a few very large hubs.
 
-    It draws `edge_factor` edges a node. Repeats merge, and self-loops and isolated nodes stay.
+    Args:
+        scale: the graph has `2 ** scale` nodes, with shuffled ids.
+        edge_factor: how many edges to draw for each node. Repeats merge, and self-loops and
+            isolated nodes stay.
+        seed: the same seed gives the same graph on every device.
+        device: where the graph lives. By default a large one goes to the GPU if there is one.
+
+    Returns:
+        An unweighted `Graph` whose nodes count from 0.
+
+    Raises:
+        ValueError: an argument is negative, or `scale` is above 30.
+
+    Cost: O(scale) for each edge drawn, and a sort of the edges.
+
+    >>> rmat(4).num_nodes
+    16
     """
     n = 1 << min(whole_number("scale", scale), 64)
     check_node_count(n)
@@ -67,9 +83,24 @@ def _rmat(scale: int, count: int, seed: int, engine: Engine) -> Adjacency:
 
 @graph_call
 def grid(side: int, keep: float = 1.0, seed: int = 0, *, device: DeviceLike = None) -> Graph:
-    """An undirected square grid that keeps each edge with the chance `keep`.
+    """An undirected square grid, of which some edges may be left out at random.
 
-    The node in row r and column c is `r * side + c`.
+    Args:
+        side: the number of rows, and of columns.
+        keep: the chance of keeping each edge.
+        seed: the same seed gives the same graph on every device.
+        device: where the graph lives. By default a large one goes to the GPU if there is one.
+
+    Returns:
+        An unweighted `Graph`, in which the node in row r and column c is `r * side + c`.
+
+    Raises:
+        ValueError: `keep` is outside [0, 1], or `side` is negative or gives 2 ** 31 nodes or more.
+
+    Cost: a sort of the edges, of which there are about `2 * keep * side ** 2`.
+
+    >>> grid(3).neighbors(4)
+    [1, 3, 5, 7]
     """
     n = whole_number("side", side) ** 2
     check_node_count(n)
@@ -93,11 +124,26 @@ def lift(G: Any, k: int, seed: int = 0, *, device: DeviceLike = None) -> Graph:
     """A random k-lift of `G`: a graph k times as large whose exact PageRank is known.
 
     Each node becomes k copies, and each edge u -> v becomes k edges that join the copies of u to
-    those of v by a random rotation. Every copy has 1 / k of its base node's PageRank. Direction
-    and weights carry over, and the rows are shuffled.
+    those of v by a random rotation. Every copy has 1 / k of its base node's PageRank.
 
-    The node labelled `c` is a copy of `G.nodes[c // k]`, so `numpy.asarray(L.nodes) // k` is the
-    base row of each row.
+    Args:
+        G: a `Graph`, or anything that `Graph()` takes.
+        k: the number of copies.
+        seed: the same seed gives the same graph on every device.
+        device: where to build it. By default a `Graph` or a tensor stays where it is.
+
+    Returns:
+        A `Graph` L with the direction and weights of `G`, and shuffled rows. The node labelled `c`
+        is a copy of `G.nodes[c // k]`, so `numpy.asarray(L.nodes) // k` gives each row's base row.
+
+    Raises:
+        ValueError: `k` is below 1, or the lift would have 2 ** 31 nodes or more.
+
+    Cost: about proportional to k * edges. The edges are made in pieces, and never held twice.
+
+    >>> L = lift(grid(2), 10)
+    >>> L.num_nodes, L.num_edges
+    (40, 40)
     """
     k = whole_number("k", k, least=1)
     return build(engine_for(G, device), partial(_lift, G, k, seed))

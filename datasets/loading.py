@@ -24,10 +24,24 @@ _BYTES_AN_EDGE = 24
 
 @graph_call
 def load(name: str, *, device: DeviceLike = None) -> Graph:
-    """One of the graphs in `names()`, checked against its published node and edge counts.
+    """Load a well-known graph by name, and check it against its published node and edge counts.
 
     The file is looked for in `$TRIGRAPH_DATA` and its `snap` folder, then in the user's cache, and
-    is otherwise downloaded into that cache. The parsed graph is cached too.
+    is otherwise downloaded from SNAP into that cache. "les-miserables" needs no file.
+
+    Args:
+        name: one of `names()`, in any letter case.
+        device: where the graph lives. By default a large one goes to the GPU if there is one.
+
+    Returns:
+        The `Graph`.
+
+    Raises:
+        ValueError: the name is unknown, a file in `$TRIGRAPH_DATA` is broken or has other counts,
+            or the graph would not fit in memory.
+        OSError: the download failed. The message says which file to put where.
+
+    Cost: the first call may download, and parses the file. Later ones load the cached graph.
 
     >>> load("les-miserables").num_nodes
     77

@@ -40,11 +40,27 @@ def block_sparse_scores(
 ) -> Tensor:
     """The products `q @ k.T` in the listed blocks. They are not scaled and carry no gradient.
 
-    The operands and the layout are as for `block_sparse_attention`.
+    Args:
+        q: (queries, heads, dim) or (queries, dim), in float16, bfloat16, float32 or float64.
+        k: (keys, heads, dim) or (keys, dim).
+        kv_block_ids, n_slots, block, mask_ids, masks: a `BlockLayout`, passed as `*layout`, or your
+            own blocks as for `block_sparse_attention`.
+        fill: the value of unused slots, masked pairs and pairs beyond either length.
+        backend: "triton" or "torch". The default suits the device and the size.
 
     Returns:
         (heads, query blocks, slots, block, block), without the first axis if `q` has no heads, in
-        float32 or wider. Unused slots, masked pairs and pairs beyond either length hold `fill`.
+        float32 or wider.
+
+    Raises:
+        ValueError: the shapes or devices do not agree, or the layout names a block out of range.
+        TypeError: `q` and `k` are not tensors of one floating-point type.
+
+    Cost: O(block ** 2 * dim) for each listed block and head.
+
+    >>> q = torch.tensor([[1.0], [2.0]])
+    >>> block_sparse_scores(q, q, torch.tensor([[0]]), 1, 16)[0, 0, :2, :3].tolist()
+    [[1.0, 2.0, 0.0], [2.0, 4.0, 0.0]]
     """
     if torch.compiler.is_compiling():
         layout = kv_block_ids, n_slots, block, mask_ids, masks
@@ -84,7 +100,7 @@ def block_sparse_attention(
 ) -> Tensor:
     """Differentiable softmax attention over the listed blocks, which stores no scores.
 
-    Pass a `BlockLayout` as `*layout`. A query that sees no key gets zeros.
+    Pass a `BlockLayout` as `*layout`, in place of the five arguments that follow `v`.
 
     Args:
         q: (queries, heads, dim) or (queries, dim), in float16, bfloat16, float32 or float64.
@@ -93,16 +109,28 @@ def block_sparse_attention(
         kv_block_ids: (query blocks, slots). The key blocks that each query block sees, in any
             order and without repeats. A slot that holds -1 is unused.
         n_slots: how many slots count, for each query block or for all. The rest are ignored.
-        block: 16, 32, 64 or 128.
-        mask_ids: see `BlockLayout`. Without it, every listed block is full.
-        masks: see `BlockLayout`.
+        block: the side of a block: 16, 32, 64 or 128.
+        mask_ids, masks: see `BlockLayout`. Without them, every listed block is full.
         scale: multiplies the scores. The default is `dim ** -0.5`.
         dropout: the chance of dropping each attention weight.
         seed: fixes which are dropped. None draws a seed from torch's generator.
-        backend: "triton" or "torch". The default suits the device and the size.
+        backend: "triton", which takes heads of up to 128, or "torch". The default suits the call.
 
     Returns:
-        One row like those of `v` for each query.
+        One row like those of `v` for each query. A query that sees no key gets zeros.
+
+    Raises:
+        ValueError: the shapes or devices do not agree, or the layout names a block out of range or
+            twice in one row.
+        TypeError: `q`, `k` and `v` are not tensors of one floating-point type.
+
+    Cost: O(block ** 2 * dim) for each listed block and head. Each call checks that the layout is
+    unchanged, which waits for the GPU if it is there, so leave a fixed layout on the CPU.
+
+    >>> from trigraph.kernels import causal_layout
+    >>> zeros, v = torch.zeros(2, 1), torch.tensor([[1.0], [3.0]])
+    >>> block_sparse_attention(zeros, zeros, v, *causal_layout(2)).tolist()
+    [[1.0], [2.0]]
     """
     if torch.compiler.is_compiling():
         return torch.compiler.disable(block_sparse_attention)(

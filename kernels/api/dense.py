@@ -36,7 +36,13 @@ def row_sum(a: Tensor, *, backend: str | None = None) -> Tensor:
         backend: "triton", "numba", "scipy" or "torch". The default suits the device and the size.
 
     Returns:
-        int64 for integers, and else the type of `a`.
+        The sums, without gradients: int64 for integers, and else in the type of `a`.
+
+    Raises:
+        TypeError: `a` is not a dense tensor of those types.
+        ValueError: `a` has no axis, or the backend cannot run.
+
+    Cost: one pass over `a`.
 
     >>> row_sum(torch.tensor([[1.0, 2.0], [3.0, 4.0]]))
     tensor([3., 7.])
@@ -46,24 +52,69 @@ def row_sum(a: Tensor, *, backend: str | None = None) -> Tensor:
 
 @public_call
 def row_max(a: Tensor, *, backend: str | None = None) -> Tensor:
-    """The largest value along the last axis, or NaN if there is one. See `row_sum` for arguments.
+    """The largest value along the last axis, or NaN if there is one.
 
-    A row of width 0 gives -inf, or the smallest integer.
+    Args:
+        a: float16, bfloat16, float32, float64, int32 or int64, with any shape and strides.
+        backend: "triton", "numba", "scipy" or "torch". The default suits the device and the size.
+
+    Returns:
+        The maxima, without gradients. A row of width 0 gives -inf, or the smallest integer.
+
+    Raises:
+        TypeError: `a` is not a dense tensor of those types.
+        ValueError: `a` has no axis, or the backend cannot run.
+
+    Cost: one pass over `a`.
+
+    >>> row_max(torch.tensor([[1, 5], [4, 2]]))
+    tensor([5, 4])
     """
     return _along_rows(a, "max", False, backend)
 
 
 @public_call
 def cumsum(a: Tensor, *, backend: str | None = None) -> Tensor:
-    """Running sums along the last axis. Arguments and types are as for `row_sum`."""
+    """Running sums along the last axis, added in 64 bits (in float32 for 16-bit floats).
+
+    Args:
+        a: float16, bfloat16, float32, float64, int32 or int64, with any shape and strides.
+        backend: "triton", "numba", "scipy" or "torch". The default suits the device and the size.
+
+    Returns:
+        A tensor of the same shape, without gradients: int64 for integers, else in the type of `a`.
+
+    Raises:
+        TypeError: `a` is not a dense tensor of those types.
+        ValueError: `a` has no axis, or the backend cannot run.
+
+    Cost: one pass over `a`, or two on a GPU if the rows are few and long.
+
+    >>> cumsum(torch.tensor([1.0, 2.0, 3.0]))
+    tensor([1., 3., 6.])
+    """
     return _along_rows(a, "sum", True, backend)
 
 
 @public_call
 def cummax(a: Tensor, *, backend: str | None = None) -> Tensor:
-    """Running maxima along the last axis, NaN from the first NaN on. See `row_sum` for arguments.
+    """Running maxima along the last axis, which are NaN from the first NaN on.
 
-    Unlike `torch.cummax`, it returns the values alone.
+    Args:
+        a: float16, bfloat16, float32, float64, int32 or int64, with any shape and strides.
+        backend: "triton", "numba", "scipy" or "torch". The default suits the device and the size.
+
+    Returns:
+        A tensor like `a`, without gradients. Unlike `torch.cummax`, it gives no positions.
+
+    Raises:
+        TypeError: `a` is not a dense tensor of those types.
+        ValueError: `a` has no axis, or the backend cannot run.
+
+    Cost: one pass over `a`, or two on a GPU if the rows are few and long.
+
+    >>> cummax(torch.tensor([2, 1, 3]))
+    tensor([2, 2, 3])
     """
     return _along_rows(a, "max", True, backend)
 
@@ -72,12 +123,24 @@ def cummax(a: Tensor, *, backend: str | None = None) -> Tensor:
 def row_topk(
     a: Tensor, k: int, *, largest: bool = True, backend: str | None = None
 ) -> tuple[Tensor, Tensor]:
-    """The k largest (or smallest) values along the last axis. See `row_sum` for other arguments.
+    """The k largest (or smallest) values along the last axis.
+
+    Args:
+        a: float16, bfloat16, float32, float64, int32 or int64, with any shape and strides.
+        k: how many to keep of each row.
+        largest: False keeps the smallest.
+        backend: "triton", "numba", "scipy" or "torch". The default suits the device and the size.
 
     Returns:
-        The values and their int64 positions, best first. Among equals the lowest position wins,
-        and NaN is above every number. Past the row's width, the position is -1 and the value is
-        the worst of the type, such as -inf.
+        The values and their int64 positions, best first and without gradients. Among equals the
+        lowest position wins, and NaN is above every number. Past the row's width, the position is
+        -1 and the value is the worst of the type, such as -inf.
+
+    Raises:
+        TypeError: `a` is not a dense tensor of those types.
+        ValueError: `a` has no axis, `k` is negative, or the backend cannot run.
+
+    Cost: at most O(k) for each element. For a large k, each row is sorted instead.
 
     >>> row_topk(torch.tensor([-math.inf, -math.inf, 3.0]), 4)[1]
     tensor([ 2,  0,  1, -1])

@@ -20,13 +20,22 @@ def dropout(x: Tensor, p: float, seed: int | None, *, backend: str | None = None
     """Zero each element with probability `p`, and scale the others by `1 / (1 - p)`.
 
     The mask is a function of the seed and of the element's offset in row-major order, and is the
-    same for every type, device and backend. The backward pass makes it again.
+    same for every type, device and backend.
 
     Args:
         x: a float16, bfloat16, float32 or float64 tensor.
         p: from 0, which returns `x` itself, to 1, which returns zeros.
         seed: an integer in `range(2**64)`, or None to draw one from torch's generator.
         backend: "triton" or "torch". The default suits the device and the size.
+
+    Returns:
+        A tensor like `x`, which carries its gradients.
+
+    Raises:
+        TypeError: `x` is not a dense tensor of those types.
+        ValueError: `p` or `seed` is out of range, or the backend cannot run.
+
+    Cost: one pass over `x`. No mask is stored: the backward pass makes it again from the seed.
 
     >>> dropout(torch.ones(8), 0.5, seed=1)
     tensor([2., 2., 2., 2., 2., 2., 0., 2.])

@@ -34,8 +34,18 @@ def block_layout(pattern: Any, block: int = 64) -> BlockLayout:
 
     Args:
         pattern: a `Graph`, a boolean (queries, keys) tensor or NumPy array, or a sparse tensor,
-            in which every stored entry but False counts. The layout is made on its device.
-        block: 16, 32, 64 or 128.
+            in which every stored entry but False counts. It need not be square.
+        block: the side of a block: 16, 32, 64 or 128.
+
+    Returns:
+        A `BlockLayout` on the pattern's device, to pass to `block_sparse_attention` as `*layout`.
+
+    Raises:
+        TypeError: `pattern` is none of those.
+        ValueError: `pattern` does not have two axes, or `block` is another size.
+
+    Cost: a sort of a sparse pattern's entries, or a pass over a dense one. A partly filled block
+    takes a bit for each of its cells.
 
     >>> block_layout(torch.eye(40, dtype=torch.bool), block=16).kv_block_ids.tolist()
     [[0], [1], [2]]
@@ -61,7 +71,24 @@ def block_layout(pattern: Any, block: int = 64) -> BlockLayout:
 
 @public_call
 def causal_layout(length: int, block: int = 64, *, device: DeviceLike = None) -> BlockLayout:
-    """The layout in which query i sees the keys j <= i. It is made on the CPU by default."""
+    """The layout in which query i sees the keys j <= i.
+
+    Args:
+        length: the number of queries, and of keys.
+        block: the side of a block: 16, 32, 64 or 128.
+        device: where the layout lives. The default is the CPU, from where it serves any device.
+
+    Returns:
+        A `BlockLayout`, to pass to `block_sparse_attention` as `*layout`.
+
+    Raises:
+        ValueError: `length` is negative, or `block` is another size.
+
+    Cost: the layout has (length / block) ** 2 slots.
+
+    >>> causal_layout(128).kv_block_ids.tolist()
+    [[0, -1], [0, 1]]
+    """
     length = checks.whole_number("length", length)
     return _band(length, length, 0, block_size(block), device)
 
@@ -72,7 +99,20 @@ def sliding_window_layout(
 ) -> BlockLayout:
     """The layout in which query i sees the `window` keys that end with its own.
 
-    With `causal=False` it sees as far ahead as behind: every j with `abs(i - j) < window`.
+    Args:
+        length: the number of queries, and of keys.
+        window: query i sees key j if `0 <= i - j < window`.
+        block: the side of a block: 16, 32, 64 or 128.
+        causal: with False, a query sees as far ahead as behind: every j with `abs(i - j) < window`.
+        device: where the layout lives. The default is the CPU, from where it serves any device.
+
+    Returns:
+        A `BlockLayout`, to pass to `block_sparse_attention` as `*layout`.
+
+    Raises:
+        ValueError: `length` is negative, `window` is below 1, or `block` is another size.
+
+    Cost: the layout has about length * window / block ** 2 slots, or twice that if not `causal`.
 
     >>> sliding_window_layout(256, 64).kv_block_ids.tolist()
     [[0, -1], [0, 1], [1, 2], [2, 3]]

@@ -34,10 +34,17 @@ def segment_sum(
         indptr: int32 or int64 row offsets, rising from 0 to `len(values)`.
         values: a vector of float16, bfloat16, float32, float64, int32 or int64.
         backend: "triton", "numba", "scipy" or "torch". The default suits the device and the size.
-        hub_threshold: on Triton, torch finishes the rows with more entries than this (4,096).
+        hub_threshold: on Triton, the work on a row with more entries than this (4,096) is split.
 
     Returns:
-        One sum for each row, 0 for an empty one: int64 for integers, else in the type of `values`.
+        One sum for each row, without gradients: int64 for integers, else in the type of `values`.
+        An empty row gives 0.
+
+    Raises:
+        TypeError: an argument is not a dense tensor of those types.
+        ValueError: `indptr` is broken, or the tensors are on different devices.
+
+    Cost: O(rows + values). Each call checks `indptr` and plans anew, which can take the longest.
 
     >>> segment_sum(torch.tensor([0, 2, 2, 3]), torch.tensor([1.0, 2.0, 5.0]))
     tensor([3., 0., 5.])
@@ -49,9 +56,25 @@ def segment_sum(
 def segment_max(
     indptr: Tensor, values: Tensor, *, backend: str | None = None, hub_threshold: int | None = None
 ) -> Tensor:
-    """The largest value of each row, or NaN if it holds one. Arguments are as for `segment_sum`.
+    """The largest value of each row `values[indptr[i]:indptr[i + 1]]`, or NaN if it holds one.
 
-    An empty row gives -inf, or the smallest integer.
+    Args:
+        indptr: int32 or int64 row offsets, rising from 0 to `len(values)`.
+        values: a vector of float16, bfloat16, float32, float64, int32 or int64.
+        backend: "triton", "numba", "scipy" or "torch". The default suits the device and the size.
+        hub_threshold: on Triton, the work on a row with more entries than this (4,096) is split.
+
+    Returns:
+        One value for each row, without gradients. An empty row gives -inf, or the smallest integer.
+
+    Raises:
+        TypeError: an argument is not a dense tensor of those types.
+        ValueError: `indptr` is broken, or the tensors are on different devices.
+
+    Cost: O(rows + values). Each call checks `indptr` and plans anew, which can take the longest.
+
+    >>> segment_max(torch.tensor([0, 2, 2, 3]), torch.tensor([1.0, 2.0, 5.0]))
+    tensor([2., -inf, 5.])
     """
     return _reduce("max", values, *_plan(indptr, values, backend, hub_threshold))
 
@@ -60,7 +83,26 @@ def segment_max(
 def segment_cumsum(
     indptr: Tensor, values: Tensor, *, backend: str | None = None, hub_threshold: int | None = None
 ) -> Tensor:
-    """Running sums that restart at each row. Arguments and types are as for `segment_sum`."""
+    """Running sums that restart at each row `values[indptr[i]:indptr[i + 1]]`, added in 64 bits.
+
+    Args:
+        indptr: int32 or int64 row offsets, rising from 0 to `len(values)`.
+        values: a vector of float16, bfloat16, float32, float64, int32 or int64.
+        backend: "triton", "numba", "scipy" or "torch". The default suits the device and the size.
+        hub_threshold: on Triton, the work on a row with more entries than this (4,096) is split.
+
+    Returns:
+        One sum for each value, without gradients: int64 for integers, else in the type of `values`.
+
+    Raises:
+        TypeError: an argument is not a dense tensor of those types.
+        ValueError: `indptr` is broken, or the tensors are on different devices.
+
+    Cost: O(rows + values). Each call checks `indptr` and plans anew, which can take the longest.
+
+    >>> segment_cumsum(torch.tensor([0, 2, 4]), torch.tensor([1, 2, 5, 1]))
+    tensor([1, 3, 5, 6])
+    """
     plan, wide = _plan(indptr, values, backend, hub_threshold)
     return _tensor(
         plan.cumsum(wide, result_type("sum", wide.dtype)), result_type("sum", values.dtype)
@@ -71,10 +113,26 @@ def segment_cumsum(
 def segment_softmax(
     indptr: Tensor, values: Tensor, *, backend: str | None = None, hub_threshold: int | None = None
 ) -> Tensor:
-    """The softmax of each row of floats. Arguments are as for `segment_sum`.
+    """The softmax of each row `values[indptr[i]:indptr[i + 1]]`.
 
-    Finite scores of any size are safe, and -inf gets 0. As in `torch.softmax`, a row that holds
-    NaN or +inf, or nothing but -inf, becomes NaN.
+    Args:
+        indptr: int32 or int64 row offsets, rising from 0 to `len(values)`.
+        values: a vector of float16, bfloat16, float32 or float64. Finite ones of any size are safe.
+        backend: "triton", "numba", "scipy" or "torch". The default suits the device and the size.
+        hub_threshold: on Triton, the work on a row with more entries than this (4,096) is split.
+
+    Returns:
+        A tensor like `values`, without gradients, in which -inf gets 0. As in `torch.softmax`, a
+        row that holds NaN or +inf, or nothing but -inf, becomes NaN.
+
+    Raises:
+        TypeError: an argument is not a dense tensor of those types.
+        ValueError: `indptr` is broken, or the tensors are on different devices.
+
+    Cost: O(rows + values). Each call checks `indptr` and plans anew, which can take the longest.
+
+    >>> segment_softmax(torch.tensor([0, 2, 3]), torch.tensor([7.0, 7.0, 1.0])).tolist()
+    [0.5, 0.5, 1.0]
     """
     plan, wide = _plan(indptr, values, backend, hub_threshold, REAL_TYPES)
     return _tensor(plan.normalize(wide, "softmax"), values.dtype)
@@ -90,12 +148,26 @@ def segment_topk(
     backend: str | None = None,
     hub_threshold: int | None = None,
 ) -> tuple[Tensor, Tensor]:
-    """The k largest (or smallest) values of each row. Other arguments are as for `segment_sum`.
+    """The k largest (or smallest) values of each row `values[indptr[i]:indptr[i + 1]]`.
+
+    Args:
+        indptr: int32 or int64 row offsets, rising from 0 to `len(values)`.
+        values: a vector of float16, bfloat16, float32, float64, int32 or int64.
+        k: how many to keep of each row.
+        largest: False keeps the smallest.
+        backend: "triton", "numba", "scipy" or "torch". The default suits the device and the size.
+        hub_threshold: on Triton, the work on a row with more entries than this (4,096) is split.
 
     Returns:
-        The values and their int64 positions within the row, both (rows, k) and best first. Among
-        equals the lowest position wins, and NaN is above every number. A row shorter than k is
-        padded with the position -1 and the worst value of the type, such as -inf.
+        The values and their int64 positions within the row, both (rows, k), best first and without
+        gradients. Among equals the lowest position wins, and NaN is above every number. A row
+        shorter than k is padded with the position -1 and the worst value of the type, such as -inf.
+
+    Raises:
+        TypeError: an argument is not a dense tensor of those types.
+        ValueError: `indptr` is broken, `k` is negative, or the tensors are on different devices.
+
+    Cost: at most O(k) for each value, or two sorts for a large k. Each call checks `indptr` anew.
 
     >>> segment_topk(torch.tensor([0, 3, 4]), torch.tensor([5.0, 5.0, 7.0, 1.0]), 2)[1].tolist()
     [[2, 0], [0, -1]]

@@ -40,17 +40,32 @@ def from_edges(
     """Build one graph from the edges `src[i] -> dst[i]` that each rank passes, which may be none.
 
     It is the graph that `Graph.from_edges` builds from all the shares in the order of their ranks.
-    The ids are 64-bit integers, with any gaps. The other arguments are as there, and:
+    Every rank of a `torchrun` job calls it, and it starts torch.distributed unless you have.
 
     Args:
+        src, dst: this rank's share of the edges. The ids are 64-bit integers, with any gaps.
+        weights, directed, nodes, duplicates: as for `Graph.from_edges`.
         device: where this rank's shard lives. "cuda" is the GPU of its `LOCAL_RANK`. By default
             CUDA tensors stay where they are, and other input goes to that GPU if the machine has
             one for each of its ranks.
         timeout: the most seconds that a rank waits for another, here and in calls on the graph.
 
+    Returns:
+        A `ShardedGraph`, which `pagerank`, `degree` and `degree_stats` take.
+
     Raises:
-        ValueError, TypeError: on every rank, if the input is bad on any.
+        ValueError, TypeError: on every rank, if the input is bad on any. A process that is no rank
+            of a distributed run gets a `ValueError` too.
         RuntimeError: another rank has died, or has not answered within `timeout`.
+
+    Cost: each edge is sent to the rank that stores it, which sorts it. Every rank keeps all ids.
+
+    In a script that `torchrun --nproc-per-node 2` starts:
+
+    >>> import os
+    >>> rank = int(os.environ["RANK"])  # doctest: +SKIP
+    >>> from_edges([rank], [rank + 1]).num_edges  # doctest: +SKIP
+    2
     """
     ranks = join(timeout)
     with ranks.call():

@@ -55,9 +55,31 @@ def read(
 ) -> ShardedGraph:
     """Read one graph from a file, or from all that match a pattern. Each rank parses its share.
 
-    The files are edge lists or Parquet, with integer ids, and every rank must see the same ones.
-    The graph is the one that `trigraph.read` gives, and the arguments are as there. For `device`,
-    `timeout` and the errors, see `from_edges`.
+    It is the graph that `trigraph.read` gives. Every rank of a `torchrun` job calls it.
+
+    Args:
+        path: a file, or a pattern such as "edges-*.txt". The files are edge lists or Parquet, with
+            integer ids, and every rank must see the same ones.
+        directed, weight, source, target, duplicates, encoding: as for `trigraph.read`.
+        device: where this rank's shard lives. The default is the GPU of its `LOCAL_RANK`, if the
+            machine has one for each of its ranks.
+        timeout: the most seconds that a rank waits for another, here and in calls on the graph.
+
+    Returns:
+        A `ShardedGraph`, which `pagerank`, `degree` and `degree_stats` take.
+
+    Raises:
+        FileNotFoundError: nothing matches `path`.
+        ValueError: on every rank, if a file is broken or has an id that is no integer.
+        RuntimeError: another rank has died, or has not answered within `timeout`.
+
+    Cost: each rank parses an equal share of the bytes, and then works as in `from_edges`. A
+    compressed text file is decompressed from its start by every rank that shares it.
+
+    In a script that `torchrun` starts:
+
+    >>> from trigraph import pagerank
+    >>> ranks = pagerank(read("edges-*.txt"))  # doctest: +SKIP
     """
     ranks = join(timeout)
     with ranks.call():

@@ -16,7 +16,7 @@ _PLOTTED_ONE_BY_ONE = 10_000
 class DegreeStats:
     """A summary of the degrees, which prints as a table. `degree_stats` returns it.
 
-    For a graph without nodes, every figure is 0.
+    For a graph without nodes, every figure is 0. The constructor is private.
 
     Attributes:
         direction: "out", "in" or "total".
@@ -26,6 +26,11 @@ class DegreeStats:
         gini: 0 if all are equal, near 1 if one node has everything, NaN if any is negative.
         isolated: the nodes with no edge in either direction, whatever `direction` and `weight`.
         self_loops: the edges from a node to itself.
+
+    >>> from trigraph import Graph, degree_stats
+    >>> stats = degree_stats(Graph.from_edges([0, 0, 1], [1, 2, 2]), "out")
+    >>> stats.max, stats.quantile(0.25), stats.histogram
+    (2, 0.5, {0: 1, 1: 1, 2: 1})
     """
 
     def __init__(
@@ -87,6 +92,12 @@ class DegreeStats:
 
         Weighted degrees seldom repeat, so fractional ones are counted in logarithmic bins. Degrees
         that are not positive have no place on such axes, and the title says how many there are.
+
+        Args:
+            ax: the `Axes` to draw on. The default is a new figure.
+
+        Raises:
+            ImportError: matplotlib is missing. `pip install 'trigraph[plot]'` brings it.
         """
         if ax is None:
             try:

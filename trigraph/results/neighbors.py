@@ -34,8 +34,15 @@ class NeighborTensors(NamedTuple):
 class Neighbors:
     """What `topk_neighbors` returns: `result[label]` lists `(label, value)` pairs, best first.
 
-    It has `keys()` and `items()`, but is no `Mapping`, because `values` is an array here. The
-    arrays stay on their device until one is read.
+    It has `keys()` and `items()`, but is no `Mapping`, because `values` is an array here. It takes
+    memory in proportion to the pairs found, or at most 32 slots a node, and stays on its device
+    until it is read. Only `indices`, `values` and `to_torch()` make padded (n, k) arrays, so with a
+    huge k use `to_pandas()`, `to_graph()` or `items()`. The constructor is private.
+
+    >>> from trigraph import topk_neighbors
+    >>> best = topk_neighbors(Graph.from_edges(["a", "a"], ["b", "c"], [1.0, 4.0]), 1)
+    >>> best["a"], best.indices.tolist(), best.counts.tolist()
+    ([('c', 4.0)], [[2], [-1], [-1]], [1, 0, 0])
     """
 
     # The pickles of release 0.1.0 lack these.
@@ -99,9 +106,11 @@ class Neighbors:
         return self._pairs(to_numpy(self._found[at]), to_numpy(self._best[at]))
 
     def keys(self) -> Any:
+        """The labels of all the nodes, in row order."""
         return self._graph.labels
 
     def items(self) -> Iterator[tuple[Any, list[tuple[Any, Any]]]]:
+        """Each node's label beside its list of `(label, value)` pairs, in row order."""
         found, best = to_numpy(self._found), to_numpy(self._best)
         if self._offsets is None:
             return zip(self, map(self._pairs, found, best), strict=True)
@@ -110,6 +119,7 @@ class Neighbors:
         return zip(self, lists, strict=True)
 
     def to_dict(self) -> dict[Any, list[tuple[Any, Any]]]:
+        """A new dict from each node's label to its list of `(label, value)` pairs."""
         return dict(self.items())
 
     @public_call

@@ -27,7 +27,15 @@ LEFT_OUT = -1.0
 class Rankings(Sequence[Scores]):
     """A read-only sequence with one `Scores` for each entry of `seeds`.
 
-    Functions return these; the constructor is private.
+    `personalized_pagerank` and `local_pagerank` return it; the constructor is private. Rankings go
+    by position, so use `dict(zip(seeds, rankings))` to look them up by seed. For many of them,
+    `to_pandas` and `to_graph` are faster than a loop.
+
+    >>> from trigraph import personalized_pagerank
+    >>> G = Graph.from_edges(["a", "b"], ["b", "c"])
+    >>> rankings = personalized_pagerank(G, ["a", "b"], top=2, exclude="seeds")
+    >>> list(rankings[0]), rankings.to_graph().num_edges
+    (['b', 'c'], 3)
     """
 
     # The pickles of release 0.1.0 lack these.
@@ -115,7 +123,10 @@ class Rankings(Sequence[Scores]):
     def to_graph(self) -> Graph:
         """A directed graph of all the nodes, with edges from each seed to its ranking's nodes.
 
-        The weights are the scores, and a score of 0 is no edge. Each seed must be a single node.
+        The weights are the scores, and a score of 0 is no edge.
+
+        Raises:
+            ValueError: an entry of `seeds` has more than one node.
         """
         seeds = find_seeds(self._seeds, self._labels)
         if (several := np.diff(seeds.offsets) > 1).any():

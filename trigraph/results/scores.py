@@ -22,9 +22,16 @@ if TYPE_CHECKING:
 
 @portable
 class Scores(Mapping[Any, Any]):
-    """A read-only mapping from node label to value, over an array that stays on its device.
+    """A read-only mapping from node label to value. Functions such as `pagerank` return it.
 
-    Functions return these; the constructor is private.
+    Use it as a dict, take the best nodes with `top`, or copy it with `to_pandas`, `to_numpy`,
+    `to_torch` or `to_dict`. The values are one array on the device that computed them, which is
+    copied to the host once, at the first look-up. The constructor is private.
+
+    >>> from trigraph import Graph, degree
+    >>> scores = degree(Graph.from_edges(["a", "b"], ["b", "c"]))
+    >>> scores["c"], scores.top(1), scores.to_numpy().tolist()
+    (1, [('b', 2)], [1, 2, 1])
     """
 
     def __init__(
@@ -55,7 +62,7 @@ class Scores(Mapping[Any, Any]):
 
     @property
     def passes(self) -> int | None:
-        """How many sweeps over the edges an iterative solver took."""
+        """How many passes over the edges an iterative solver took, and else None."""
         return self._passes
 
     @property
@@ -94,6 +101,7 @@ class Scores(Mapping[Any, Any]):
         )
 
     def to_dict(self) -> dict[Any, Any]:
+        """A new dict from label to value, in row order."""
         return dict(self.items())
 
     def to_numpy(self) -> np.ndarray:

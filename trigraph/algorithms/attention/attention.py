@@ -50,10 +50,18 @@ def attention(
         seed: fixes which are dropped, on every device. None draws a seed from torch's generator.
         device: where to run. The default is where `q` is. The result comes back there either way.
         backend: "triton" or "torch". The default suits the device and the size.
-        hub_threshold: torch finishes the rows with more entries than this (default 4,096).
+        hub_threshold: the work on a node with more edges than this (4,096) is split.
 
     Returns:
         A tensor like `v`, or under autocast in that type.
+
+    Raises:
+        ValueError: the shapes or devices do not agree, `dropout` is outside [0, 1], or `scale` is
+            beyond 1e38 in size and the type is not float64.
+        TypeError: `q`, `k` and `v` are not tensors of one floating-point type.
+
+    Cost: O(edges * heads * dim). For the backward pass it keeps two numbers for each node and head,
+    and nothing for an edge.
 
     >>> G = Graph.from_edges([0, 0, 1], [1, 2, 2])
     >>> zeros, v = torch.zeros(3, 1), torch.tensor([[1.0], [2.0], [4.0]])

@@ -47,19 +47,22 @@ def eigenvector_centrality(
     Args:
         G: a `Graph`, or anything that `Graph()` takes.
         max_iter: the most passes over the edges. Checking that the result is dominant may take as
-            many again. None allows thousands.
+            many again. None allows 2,000 to 20,000.
         tol: the L1 distance to the exact answer, as estimated from the rate of convergence.
-        nstart: the first iterate, a non-negative mapping or array. The default is uniform.
-        weight: the name of the weights, which must not be negative. The default ignores them.
-        device: where to run. See `Graph` for the default.
+        nstart: where iteration starts, a non-negative mapping or array. The default is uniform.
+        weight: the name of the weights. The default ignores them.
+        device: where to run, such as "cpu" or "cuda". See `Graph` for the default.
         backend: "triton", "numba", "scipy" or "torch". The default suits the device and the size.
-        hub_threshold: on Triton, torch finishes the rows with more entries than this (4,096).
+        hub_threshold: on Triton, the work on a node with more edges than this (4,096) is split.
 
     Returns:
-        Non-negative float64 scores of unit L2 norm, with a `residual` and no `error_bound`.
+        Non-negative float64 `Scores` of unit L2 norm, with a `residual` and no `error_bound`.
 
     Raises:
         ConvergenceError: `tol` was not reached. Its `result` is the last iterate.
+        ValueError: a weight is negative, or `nstart` has a negative value or no positive one.
+
+    Cost: O(nodes + edges) a pass. The closer the two largest eigenvalues, the more passes.
 
     >>> import networkx as nx
     >>> [round(score, 4) for score in eigenvector_centrality(nx.path_graph(3)).values()]

@@ -39,26 +39,31 @@ def hits(
 ) -> tuple[Scores, Scores]:
     """Score the nodes as hubs and as authorities, as `networkx.hits` does. Weights count.
 
-    Where the answer is not unique, this is the one that power iteration reaches from `nstart`.
-    An `nstart` that misses the dominant vector does not change the answer.
+    A good hub points to good authorities, and a good authority is pointed to by good hubs. Where
+    the answer is not unique, this is the one that power iteration reaches from `nstart`. An
+    `nstart` that misses the dominant vector does not change the answer.
 
     Args:
         G: a `Graph`, or anything that `Graph()` takes.
         max_iter: the most steps, each of two passes over the edges. Checking that the result from
-            `nstart` is dominant may take as many again. None allows thousands.
+            `nstart` is dominant may take as many again. None allows 2,000 to 20,000.
         tol: the L1 distance to the exact authorities, as estimated from the rate of convergence.
         nstart: the first authorities, a non-negative mapping or array. The default is uniform.
         normalized: whether each vector sums to 1. If not, the authorities a have unit L2 norm and
             the hubs are `A @ a`.
-        device: where to run. See `Graph` for the default.
+        device: where to run, such as "cpu" or "cuda". See `Graph` for the default.
         backend: "triton", "numba", "scipy" or "torch". The default suits the device and the size.
-        hub_threshold: on Triton, torch finishes the rows with more entries than this (4,096).
+        hub_threshold: on Triton, the work on a node with more edges than this (4,096) is split.
 
     Returns:
-        The hubs and the authorities in float64, each with a `residual` and no `error_bound`.
+        The hubs and the authorities as float64 `Scores`, with a `residual` and no `error_bound`.
 
     Raises:
         ConvergenceError: `tol` was not reached. Its `result` is the last pair.
+        ValueError: `nstart` is negative somewhere or 0 wherever an edge points, or negative weights
+            make scores that are to be normalized sum to 0.
+
+    Cost: O(nodes + edges) a step. The closer the two largest singular values, the more steps.
 
     >>> import networkx as nx
     >>> hubs, authorities = hits(nx.DiGraph([(0, 1), (0, 2), (1, 2)]))

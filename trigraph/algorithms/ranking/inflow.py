@@ -35,17 +35,26 @@ def rank_inflow(
     device: DeviceLike = None,
     backend: str | None = None,
 ) -> Scores:
-    """The rank that each in-neighbour hands to `node`. The rest of its rank came from jumps.
+    """Explain a node's PageRank by the rank that each of its in-neighbours hands it.
 
-    A neighbour hands over `alpha` times its own rank, times the edge's share of its out-weight.
+    A neighbour hands over `alpha` times its own rank, times the edge's share of its out-weight. The
+    rest of the node's rank came from jumps.
 
     Args:
         G: a `Graph`, or anything that `Graph()` takes.
         node: the label of the node to explain.
         ranks: the result of `pagerank` with this `alpha` and `weight`, personalized or not, or any
-            mapping or array of ranks. Without it, the plain PageRank is computed. A ranking from
-            which `top`, `among` or `exclude` may have cut an in-neighbour is an error.
+            mapping or array of ranks. Without it, the plain PageRank is computed.
         alpha, weight, device, backend: as for `pagerank`.
+
+    Returns:
+        `Scores` over the in-neighbours, which have an `error_bound` if `ranks` was left out.
+
+    Raises:
+        ValueError: `node` is not a node, a weight is negative, or `ranks` lacks an in-neighbour
+            that `top`, `among` or `exclude` may have cut from it.
+
+    Cost: one pass over the edges, plus a `pagerank` if `ranks` is left out.
 
     >>> import networkx as nx
     >>> inflow = rank_inflow(nx.DiGraph([(0, 1), (0, 2), (1, 2), (2, 3)]), 2)

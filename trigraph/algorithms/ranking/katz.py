@@ -55,25 +55,28 @@ def katz_centrality(
 
     Args:
         G: a `Graph`, or anything that `Graph()` takes.
-        alpha: the discount for each edge of a walk. It must be below 1 over the spectral radius.
+        alpha: the discount for each edge of a walk. It must be below 1 over the largest eigenvalue.
         beta: what a walk counts at its start: a number, a mapping with every node, or an array.
-        max_iter: the most passes for the scores. Their proof may take as many again. None allows
-            thousands.
+        max_iter: the most passes over the edges. Proving the bound may take as many again. None
+            allows 2,000 to 20,000.
         tol: the L1 distance to the exact answer.
-        nstart: the first iterate, a mapping or an array. The default is `beta`.
+        nstart: where iteration starts, a mapping or an array. The default is `beta`.
         normalized: whether the scores are scaled to unit L2 norm.
-        weight: the name of the weights. The default ignores them.
-        device: where to run. See `Graph` for the default.
+        weight: the name of the weights, which may be negative. The default ignores them.
+        device: where to run, such as "cpu" or "cuda". See `Graph` for the default.
         backend: "triton", "numba", "scipy" or "torch". The default suits the device and the size.
-        hub_threshold: on Triton, torch finishes the rows with more entries than this (4,096).
+        hub_threshold: on Triton, the work on a node with more edges than this (4,096) is split.
 
     Returns:
-        float64 scores with a `residual`. `error_bound` is within `tol` unless rounding forbids it,
-        and None where there is no proof, as when the series converges only because signs cancel.
+        float64 `Scores` with a `residual`. `error_bound` is within `tol` unless rounding forbids
+        it, and None without a proof, as when the series converges only because signs cancel.
 
     Raises:
-        ConvergenceError: the series diverges, or `tol` was not reached. In the second case its
-            `result` is the last iterate.
+        ConvergenceError: `tol` was not reached, and its `result` is the last iterate. Or the series
+            diverges, and the error, which is a `ValueError` too, gives the limit for `alpha`.
+        ValueError: `beta` lacks a node.
+
+    Cost: O(nodes + edges) a pass. More passes are needed as `alpha` nears its limit.
 
     >>> import networkx as nx
     >>> [round(score, 4) for score in katz_centrality(nx.path_graph(3)).values()]

@@ -44,20 +44,32 @@ def local_pagerank(
     device: DeviceLike = None,
     backend: str | None = None,
 ) -> Rankings:
-    """Approximate `personalized_pagerank` by pushing each seed's mass to the nodes near it.
+    """Approximate `personalized_pagerank` quickly, by visiting only the nodes near each seed.
 
     Args:
         G: a `Graph`, or anything that `Graph()` takes.
-        seeds: as for `personalized_pagerank`. None is every node, in row order.
-        epsilon: pushing ends when each node holds less unsettled mass than this times its number
-            of out-edges (at least 1). A seed costs at most 1 / (epsilon * (1 - alpha)) edge visits.
+        seeds: a sequence with an entry for each ranking: a label, a list of labels, or a mapping
+            from label to weight. None is every node, in row order.
+        alpha: the chance of following an edge rather than jumping to a seed, in [0, 1).
+        epsilon: smaller is slower and more exact. Mass is pushed out from the seed until each node
+            holds less than this times its number of out-edges (at least 1). So a seed with more
+            than 1 / epsilon out-edges ranks only itself.
         top: keep this many of each ranking, best first. None keeps every node that was reached.
-        alpha, among, exclude, weight, progress: as for `personalized_pagerank`.
+        among, exclude, weight, progress: as for `personalized_pagerank`.
         device, backend: it runs on the CPU's threads, with "numba", wherever the graph lives.
 
     Returns:
-        A sequence with one `Scores` for each seed. No score is above the exact one. `error_bound`
-        is the mass that is still unsettled, which is the L1 error before any node was left out.
+        A sequence with one `Scores` for each entry, and with `to_pandas()` and `to_graph()`. No
+        score is above the exact one. `error_bound` is the L1 error before any node was left out.
+
+    Raises:
+        ValueError: a label is not a node, a weight is negative, `epsilon` is below 1e-18, or
+            another backend was asked for.
+        TypeError: `seeds` is a single label or mapping, and not a sequence of them.
+        MemoryError: the result cannot fit.
+
+    Cost: a seed visits at most 1 / (epsilon * (1 - alpha)) edges, whatever the graph's size. The
+    result takes 12 bytes a score.
 
     >>> import networkx as nx
     >>> best = local_pagerank(nx.path_graph(6), top=2, exclude="neighbors")

@@ -43,8 +43,9 @@ def pagerank(
 ) -> Scores:
     """Rank the nodes as `networkx.pagerank` does, to within a proven L1 error of `tol`.
 
-    The three vectors are mappings from labels, or arrays in row order. They are non-negative and
-    need not sum to 1. Nodes left out get 0, and keys that are not nodes draw a warning.
+    `personalization`, `nstart` and `dangling` are mappings from labels, or arrays in row order.
+    They are not negative and need not sum to 1. Nodes left out get 0, and keys that are not nodes
+    draw a warning.
 
     Args:
         G: a `Graph`, anything that `Graph()` takes, or a `distributed.ShardedGraph`.
@@ -52,20 +53,25 @@ def pagerank(
         personalization: where jumps land. The default is uniform.
         max_iter: the most passes over the edges. None allows as many as `tol` needs.
         tol: the largest L1 distance to the exact answer. NetworkX's `tol` bounds no error.
-        nstart: the first iterate. The default is uniform.
-        weight: the name of the weights, or None to ignore them. They must not be negative.
+        nstart: where iteration starts, such as an earlier result. The default is uniform.
+        weight: the name of the weights, or None to ignore them.
         dangling: where the walk goes from a node with no weight out. The default is to jump.
-        device: where to run. See `Graph` for the default.
+        device: where to run, such as "cpu" or "cuda". See `Graph` for the default.
         backend: "triton", "numba", "scipy" or "torch". The default suits the device and the size.
-        hub_threshold: on Triton, torch finishes the rows with more entries than this (4,096).
+        hub_threshold: on Triton, the work on a node with more edges than this (4,096) is split.
 
     Returns:
-        Non-negative float64 scores that sum to 1, with `error_bound <= tol`. If the weights,
+        Non-negative float64 `Scores` that sum to 1, with `error_bound <= tol`. If the weights,
         `personalization` or `dangling` require gradients, `to_torch()` carries them.
 
     Raises:
         ConvergenceError: `max_iter` ran out, or float64 cannot certify `tol`. Its `result` is the
             last iterate, with that iterate's bound.
+        ValueError: a weight is negative, `alpha` or `tol` is out of range, or one of the three
+            vectors has a negative value or no positive one.
+
+    Cost: O(nodes + edges) a pass, and some tens of passes at the defaults. More are needed as
+    `alpha` nears 1. Before many calls on one graph, use `Graph.prepare`.
 
     >>> import networkx as nx
     >>> ranks = pagerank(nx.DiGraph([(0, 1), (0, 2), (1, 2), (2, 3)]))

@@ -57,18 +57,32 @@ def personalized_pagerank(
         G: a `Graph`, or anything that `Graph()` takes.
         seeds: a sequence. Each entry says where one walk jumps to: a label, a list of labels
             (equally likely), or a mapping from label to weight.
-        top: keep only this many of each ranking, best first, and no node with a score of 0. Memory
-            then does not grow with the number of nodes times the number of seeds.
+        alpha: the chance of following an edge rather than jumping to a seed, in [0, 1).
+        tol: the largest L1 distance from each ranking to the exact one.
+        top: keep only this many of each ranking, best first, and no node with a score of 0.
         among: keep only these nodes in the rankings, such as `G.right`. It is any iterable of
             labels, or a Boolean array or tensor in row order. The walks still visit all nodes.
         exclude: such a set of nodes to leave out. Or "seeds" leaves each ranking's seeds out of it,
             and "neighbors" also the nodes that they have an edge to. No other score changes.
-        progress: whether a long run shows a bar on standard error. None: if that is a terminal.
-        alpha, tol, weight, device, backend, hub_threshold: as for `pagerank`.
+        weight: the name of the weights, or None to ignore them.
+        progress: whether a run of over two seconds shows a bar on standard error. None shows it
+            only on a terminal.
+        device: where to run, such as "cpu" or "cuda". See `Graph` for the default.
+        backend: "triton", "numba", "scipy" or "torch". The default suits the device and the size.
+        hub_threshold: on Triton, the work on a node with more edges than this (4,096) is split.
 
     Returns:
-        A sequence with one `Scores` for each entry, whose `to_pandas()` is a long table. They
-        carry no gradients.
+        A sequence with one `Scores` for each entry, and with `to_pandas()` and `to_graph()`. The
+        scores carry no gradients. Their bounds are those of the whole, uncut rankings.
+
+    Raises:
+        ValueError: a label is not a node, a weight is negative, or a number is out of range.
+        TypeError: `seeds` is a single label or mapping, and not a sequence of them.
+        MemoryError: the result cannot fit. This is found before any ranking is computed.
+        ConvergenceError: float64 cannot certify `tol`.
+
+    Cost: a `pagerank` for each entry, though many share each pass over the edges. An entry's
+    result takes 8 bytes a node, or with `top` 16 bytes for each node kept.
 
     >>> import networkx as nx
     >>> best = personalized_pagerank(nx.path_graph(6), [0, [4, 5]], top=2, exclude="neighbors")

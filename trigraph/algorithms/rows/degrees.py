@@ -38,10 +38,19 @@ def degree(
         G: a `Graph`, anything that `Graph()` takes, or a `distributed.ShardedGraph`.
         direction: "out", "in" or "total". They agree on an undirected graph, where a self-loop
             counts twice.
-        weight: None to count edges (int64), or the name of the weights to add (float64).
-        device: where to run. See `Graph` for the default.
+        weight: None to count edges, or the name of the weights to add.
+        device: where to run, such as "cpu" or "cuda". See `Graph` for the default.
         backend: "triton", "numba", "scipy" or "torch". The default suits the device and the size.
-        hub_threshold: on Triton, torch finishes the rows with more entries than this (4,096).
+        hub_threshold: on Triton, the work on a node with more edges than this (4,096) is split.
+
+    Returns:
+        `Scores` of int64 counts or float64 sums. The sums carry the weights' gradients.
+
+    Raises:
+        ValueError: `direction` is none of the three, or a `Graph` has no weights of that name.
+
+    Cost: O(nodes + edges). Adding the weights into each node of a directed graph transposes it,
+    and a `Graph` keeps the transpose.
 
     >>> import networkx as nx
     >>> degree(nx.Graph([(0, 0), (0, 1), (1, 2)])).to_dict()
@@ -78,7 +87,21 @@ def degree_stats(
     backend: str | None = None,
     hub_threshold: int | None = None,
 ) -> DegreeStats:
-    """A summary of the distribution of `degree(G, direction, weight)`. Arguments are as there.
+    """Summarize the distribution of the degrees.
+
+    Args:
+        G: a `Graph`, anything that `Graph()` takes, or a `distributed.ShardedGraph`.
+        direction: "out", "in" or "total".
+        weight: None to count edges, or the name of the weights to add.
+        device, backend, hub_threshold: as for `degree`.
+
+    Returns:
+        `DegreeStats`, which prints as a table, and has the mean, quantiles, histogram and more.
+
+    Raises:
+        ValueError: `direction` is none of the three, or a `Graph` has no weights of that name.
+
+    Cost: that of `degree`, and a sort of the degrees.
 
     >>> import networkx as nx
     >>> stats = degree_stats(nx.star_graph(3))

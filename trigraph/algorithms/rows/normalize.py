@@ -33,21 +33,26 @@ def row_normalize(
     backend: str | None = None,
     hub_threshold: int | None = None,
 ) -> Graph:
-    """A directed graph with the same edges, and the weights out of each node rescaled.
+    """Rescale the weights of the edges out of each node, by default so that they sum to 1.
 
     Args:
         G: a `Graph`, or anything that `Graph()` takes.
         norm: "l1", "l2" or "max" divides a row by that norm of its absolute values, and leaves a
             row of zeros alone. "softmax" is over the row's edges. "sym" is D_out^-1/2 A D_in^-1/2,
-            with the sums of the rows and columns of A, and takes no negative weights.
+            with the sums of the rows and columns of A.
         weight: the name of the weights, or None to start from ones.
-        device: where to run. See `Graph` for the default.
+        device: where to run, such as "cpu" or "cuda". See `Graph` for the default.
         backend: "triton", "numba", "scipy" or "torch". The default suits the device and the size.
-        hub_threshold: on Triton, torch finishes the rows with more entries than this (4,096).
+        hub_threshold: on Triton, the work on a node with more edges than this (4,096) is split.
 
     Returns:
-        An undirected edge becomes two directed ones. The weights are float32 if the input's are,
-        and else float64. They carry the gradients of the input's.
+        A directed `Graph` with the same edges, in which an undirected edge has become two. The
+        weights are float32 if the input's are, and else float64. They carry the input's gradients.
+
+    Raises:
+        ValueError: `norm` is none of the five, or it is "sym" and a weight is negative.
+
+    Cost: O(nodes + edges). The result shares a `Graph`'s edges, and holds only new weights.
 
     >>> G = Graph.from_edges([0, 0, 1], [1, 2, 2], [1.0, 3.0, 5.0])
     >>> row_normalize(G).to_scipy().data.tolist()

@@ -54,11 +54,22 @@ def topk_neighbors(
         direction: "out" for successors, or "in" for predecessors.
         largest: False prefers small values.
         mass: stop before k, at the neighbour whose edge brings those kept to this share of the
-            node's weight, in (0, 1]. The weights must not be negative.
+            node's weight. A share within a factor of 1 - 1e-12 has reached it.
         weight: the name of the weights, or None to ignore them.
-        device: where to run. See `Graph` for the default.
+        device: where to run, such as "cpu" or "cuda". See `Graph` for the default.
         backend: "triton", "numba", "scipy" or "torch". The default suits the device and the size.
-        hub_threshold: on Triton, torch finishes the rows with more entries than this (4,096).
+        hub_threshold: on Triton, the work on a node with more edges than this (4,096) is split.
+
+    Returns:
+        `Neighbors`, in which `result[label]` lists `(label, value)` pairs. It has `to_pandas()`,
+        and `to_graph()` for the graph of the edges kept.
+
+    Raises:
+        ValueError: `k` is negative, `by` or `direction` is an unknown word, or `mass` is outside
+            (0, 1] or meets a negative weight.
+
+    Cost: at most O(k * edges), and sorts for k above a few hundred. Memory follows the graph's size
+    and not nodes * k: the work arrays have at most 16 slots a node and 4 an edge.
 
     >>> from trigraph import Graph
     >>> G = Graph.from_edges([0, 0, 0], [1, 2, 3], [5.0, 5.0, 7.0])
