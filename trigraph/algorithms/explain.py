@@ -151,9 +151,7 @@ def explain(
     hub_threshold: int | None = None,
     **options: Any,
 ) -> Explanation:
-    """Show how the function named `op` shares out the rows of `G`, and why.
-
-    It builds the function's own plans. A `Graph` keeps them, so the call that follows reuses them.
+    """Show how the function named `op` divides its work on `G`, and why.
 
     Args:
         G: a `Graph`, or anything that `Graph()` takes.
@@ -161,6 +159,16 @@ def explain(
         device, backend, hub_threshold: as for that function.
         options: its arguments that shape the plan: `weight`, `direction`, `norm`, `k` (8),
             `connection`, `directed`, and for attention `dim` (64) and `dtype` (float32).
+
+    Returns:
+        A plan that prints as text. `backend` says what would run. For the first step, `hub_rows`
+        and `hub_edges` count the rows with over `hub_threshold` edges, and `tile_rows` the others.
+
+    Raises:
+        ValueError: `op` is no function that can be explained. The message lists those that can.
+        TypeError: an option does not shape that function's plan.
+
+    Cost: that of building the function's plans. A `Graph` keeps them for the call that follows.
 
     >>> import networkx as nx
     >>> plan = explain(nx.star_graph(5), "row_normalize", hub_threshold=4)
