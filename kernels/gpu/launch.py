@@ -21,6 +21,8 @@ KERNELS: set[tuple[str, str]] = set()
 # Triton's default for this is not the same in all releases, and results would follow it.
 OPTIONS = {"enable_fp_fusion": True}
 
+MOST_RESIDENT = 256
+
 _compiled: dict[tuple[Any, ...], Compiled] = {}
 _compiling = threading.Lock()
 
@@ -69,6 +71,30 @@ def launch(function: Any, grid: int | tuple[int, ...], *args: Any, **constants: 
         return run(function, grid, args, constants, index)
     with torch.cuda.device(index):
         return run(function, grid, args, constants, index)
+
+
+@cache
+def resident_programs(gpu: int) -> int:
+    """How many programs can meet at a barrier. The interpreter runs them in turn, so there one."""
+    if gpu < 0 or interpreting():
+        return 1
+    return min(torch.cuda.get_device_properties(gpu).multi_processor_count, MOST_RESIDENT)
+
+
+def refuses_cooperation(error: RuntimeError) -> bool:
+    """Whether only a share of this GPU is ours, or it has no cooperative launches."""
+    return "cooperative" in str(error) or "not supported" in str(error)
+
+
+def launch_together(function: Any, most: int, *args: Any, **constants: Any) -> None:
+    """Launch up to `most` programs that all run at once. The first argument is a tensor."""
+    programs = min(most, resident_programs(args[0].get_device()))
+    try:
+        launch(function, programs, *args, launch_cooperative_grid=True, **constants)
+    except RuntimeError as error:
+        if not refuses_cooperation(error):
+            raise
+        launch(function, 1, *args, **constants)
 
 
 class Compiled(NamedTuple):

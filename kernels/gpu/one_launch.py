@@ -12,7 +12,6 @@ combination of its iterates with the least residual, clipped to a probability ve
 
 from __future__ import annotations
 
-from functools import cache
 from itertools import accumulate
 
 import torch
@@ -23,7 +22,14 @@ from torch import Tensor
 from trigraph.kernels import vectors
 from trigraph.kernels.csr import Csr
 from trigraph.kernels.gpu.lanes import only_if
-from trigraph.kernels.gpu.launch import batch, kernel, launch
+from trigraph.kernels.gpu.launch import (
+    MOST_RESIDENT,
+    batch,
+    kernel,
+    launch,
+    refuses_cooperation,
+    resident_programs,
+)
 from trigraph.kernels.triage import LOCAL, Method
 from trigraph.kernels.vectors import Run
 
@@ -37,7 +43,7 @@ LONGEST = 1 << 17
 # A launch ends after about this much work, so that Ctrl-C is answered.
 MOST_WORK, MOST_PASSES = 1 << 31, 1 << 12
 
-WARPS, WINDOW, PROGRAMS = 16, 8, 256
+WARPS, WINDOW, PROGRAMS = 16, 8, MOST_RESIDENT
 ROWS, COLUMNS, NODES, ENTRIES = 64, 64, 2048, 4096  # the tiles
 
 _ONE = tl.constexpr(2.0**62)  # in fixed point
@@ -329,20 +335,12 @@ def _solve(
         tl.store(scratch_ptr + 2, total)
 
 
-@cache
-def _multiprocessors(gpu: int) -> int:
-    """The interpreter runs programs in turn, so they could not meet."""
-    if gpu < 0 or not isinstance(_solve, triton.JITFunction):
-        return 1
-    return min(torch.cuda.get_device_properties(gpu).multi_processor_count, PROGRAMS)
-
-
 class Solver:
     """See `vectors.WholeSolver`."""
 
     def __init__(self, csr: Csr) -> None:
         self._csr, self._n, nnz = csr, csr.num_rows, csr.nnz
-        self._programs = min(_multiprocessors(csr.indptr.get_device()), (self._n + nnz) // 256 + 1)
+        self._programs = min(resident_programs(csr.indptr.get_device()), (self._n + nnz) // 256 + 1)
         self._most = min(MOST_WORK // (self._n + nnz), MOST_PASSES)
         self._scale = scale = batch(1 if self._n + nnz <= 2 * ENTRIES else 8)
         # Triton's order within a sum is not assumed. The dangling mass is one sum over the nodes,
@@ -369,9 +367,9 @@ class Solver:
                 num_warps=WARPS, launch_cooperative_grid=True,
             )  # fmt: skip
         except RuntimeError as error:
-            if "cooperative" not in str(error) and "not supported" not in str(error):
+            if not refuses_cooperation(error):
                 raise
-            return None  # Only a share of this GPU is ours, or it has no such launches.
+            return None
         made, change, total = scratch[:3].tolist()
         return Run(ranks, int(made), change, total) if made else None
 
