@@ -26,6 +26,7 @@ SIZES = {
     "layout bits": "kernels.api.layouts.BITS_AT_ONCE",
     "longest row in one launch": "kernels.gpu.one_launch.LONGEST",
     "passes in one launch": "kernels.gpu.one_launch.MOST_PASSES",
+    "work in one launch": "kernels.gpu.frontier.MOST_WORK",
     "least entries for a test of symmetry": "kernels.gpu.symmetry.SMALLEST",
     "sample for a test of symmetry": "kernels.gpu.symmetry.SAMPLE",
     "least entries for a survey": "kernels.gpu.survey.SMALLEST",
@@ -54,6 +55,13 @@ def size(name):
 
 def resized(name, value):
     return _patch(SIZES[name], value)
+
+
+def graph_over(indptr, indices):
+    """A directed graph over these very arrays, which no copy would leave room for."""
+    n = len(indptr) - 1
+    parts = _find("labels.RangeLabels")(n), _find("kernels.csr.Csr")(indptr, indices, None, n)
+    return _find("graph.wrap")(_find("adjacency.Adjacency")(*parts, True, False), True)
 
 
 def exchange_in_pieces_of(edges, device):

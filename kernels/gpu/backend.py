@@ -12,22 +12,35 @@ from trigraph.kernels.csr import Csr, per_pattern
 from trigraph.kernels.devices import settle
 from trigraph.kernels.fallback.backend import TorchBackend
 from trigraph.kernels.gpu import (
+    bfs,
     blocked_plan,
     blocked_spmv,
+    components,
+    cores,
     dense,
     hubs,
     induced,
     one_launch,
+    shortest_paths,
     spmm,
     spmv,
     survey,
     symmetry,
+    triangles,
     vectors,
 )
 from trigraph.kernels.product import Planned, Product
 from trigraph.kernels.readiness import build_fault
-from trigraph.kernels.triage import HUB_THRESHOLD, Hubs
+from trigraph.kernels.triage import HUB_THRESHOLD, Hubs, Method
 from trigraph.kernels.vectors import Vectors, Walk
+
+_METHODS = {
+    "bfs": bfs.METHODS,
+    "shortest_paths": shortest_paths.METHODS,
+    "components": components.METHODS,
+    "core_numbers": cores.METHODS,
+    "triangles": triangles.METHODS,
+}
 
 
 class TritonBackend(TorchBackend):
@@ -78,6 +91,27 @@ class TritonBackend(TorchBackend):
             and csr.nnz + one_launch.NODE_COST * csr.num_rows <= one_launch.LARGEST[csr.prepared]
         )
         return one_launch.Solver(csr) if fits else None
+
+    def bfs(self, csr: Csr, incoming: Csr | None, sources: Tensor, max_depth: int) -> Tensor:
+        return bfs.bfs(csr, incoming, sources, max_depth)
+
+    def shortest_paths(self, csr: Csr, sources: Tensor, cutoff: float) -> Tensor:
+        return shortest_paths.shortest_paths(csr, sources, cutoff)
+
+    def components(self, csr: Csr, symmetric: bool) -> Tensor:
+        return components.components(csr, symmetric) if csr.nnz else super().components(csr, True)
+
+    def number_groups(self, roots: Tensor) -> tuple[Tensor, Tensor]:
+        return components.number_groups(roots)
+
+    def core_numbers(self, simple: Csr) -> Tensor:
+        return cores.core_numbers(simple)
+
+    def triangles(self, simple: Csr) -> Tensor:
+        return triangles.triangles(simple)
+
+    def methods(self, job: str, csr: Csr) -> list[Method]:
+        return _METHODS.get(job) or super().methods(job, csr)
 
     def row_reduce(self, a: Tensor, op: str, dtype: str) -> Tensor:
         return dense.reduce(a, op, dtype)

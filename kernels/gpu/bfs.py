@@ -22,6 +22,12 @@ GEOMETRY = {"warps": 16, "ROWS": 128, "TILE": 2048}
 # A frontier is pulled towards if it has more than these parts of the nodes or of the entries.
 NODE_PARTS, ENTRY_PARTS = 16, 6
 
+METHODS = frontier.methods(
+    "CSR rows and a queue, with all levels in one launch",
+    "an atomic minimum claims a node and a scan queues it; if the frontier is large and the "
+    "transpose is at hand, each unreached row looks for any neighbour in it",
+)
+
 
 @triton.jit
 def _claim(
@@ -143,7 +149,7 @@ def bfs(csr: Csr, incoming: Csr | None, sources: Tensor, max_depth: int) -> Tens
     limits = (n, csr.nnz) if incoming is None else (n // NODE_PARTS, csr.nnz // ENTRY_PARTS)
     inward = incoming or csr
     head, end, level = 0, len(sources), 0
-    while head < end < n and level < max_depth:
+    while csr.nnz and head < end < n and level < max_depth:
         head, end, level = frontier.run_rounds(
             _search, csr, [head, end, level],
             inward.indptr, inward.indices, hops, queue, n, max_depth, *limits, **GEOMETRY,

@@ -21,6 +21,12 @@ from trigraph.kernels.gpu.launch import batch, kernel, launch
 TILE, WARPS = 128, 1
 WIDE, SAMPLE, SHARES = 1024, 1024, 4096
 
+METHODS = frontier.methods(
+    "CSR rows and a parent for each node",
+    "union-find with an atomic minimum; in a symmetric graph, two edges a node find the largest "
+    "component, whose rows are then skipped",
+)
+
 
 @triton.jit
 def _find(parents_ptr: tl.tensor, node: tl.tensor, mask: tl.tensor) -> tl.tensor:
@@ -131,7 +137,7 @@ def _count(roots_ptr: tl.tensor, sizes_ptr: tl.tensor, n: tl.int64, TILE: tl.con
 
 
 def components(csr: Csr, symmetric: bool) -> Tensor:
-    """See `Backend.components`. There is a row."""
+    """See `Backend.components`. The matrix has an entry."""
     n, tile, wide = csr.num_rows, TILE * batch(64), WIDE * batch(8)
     parents = csr.indptr.new_empty(n, dtype=torch.int32)
     roots, tiles = torch.empty_like(parents), -(-n // tile)

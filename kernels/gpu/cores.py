@@ -19,6 +19,11 @@ from trigraph.kernels.gpu.launch import kernel
 
 GEOMETRY = {"warps": 16, "ROWS": 256, "TILE": 2048, "NODES": 8192}
 
+METHODS = frontier.methods(
+    "CSR rows and a queue, with all levels in one launch",
+    "an atomic lowers each neighbour's degree, and a scan queues those that are peeled next",
+)
+
 
 @triton.jit
 def _lower(
@@ -90,6 +95,8 @@ def _peel(
 def core_numbers(csr: Csr) -> Tensor:
     """See `Backend.core_numbers`."""
     n, degrees = csr.num_rows, csr.lengths("int32")
+    if not csr.nnz:
+        return degrees
     cores, queue = torch.empty_like(degrees), frontier.new_queue(csr, n)
     position = [0, 0, -1]
     while position[1] < n:

@@ -23,6 +23,7 @@ from torch import Tensor
 
 from trigraph.kernels.csr import Csr
 from trigraph.kernels.gpu.launch import batch, launch_together
+from trigraph.kernels.triage import LOCAL, Method
 
 # Rows of up to SHORT entries are visited where they are met, by LANES lanes.
 SHORT, LANES = 8, 4
@@ -206,6 +207,17 @@ def visit_listed(
         first += TILE
 
 
+def methods(structure: str, primitive: str) -> list[Method]:
+    """For `explain`."""
+    crossing = "none: integer atomics give the same result in any order"
+    short = "a tile of rows", f"indices[start + (0 .. {SHORT - 1})] of each row"
+    long = "an equal share of the entries", "consecutive entries, whose rows a binary search finds"
+    return [
+        Method(structure, *short, primitive, crossing, "Triton", LOCAL, SHORT),
+        Method(structure, *long, primitive, crossing, "Triton", LOCAL),
+    ]
+
+
 def long_rows(csr: Csr) -> tuple[Tensor, int, int, int]:
     """What follows the CSR arrays in a `graph`: the list, its room, SHORT, and the bits of a count.
 
@@ -231,7 +243,7 @@ def new_queue(csr: Csr, room: int, sources: Tensor | None = None) -> Tensor:
 def run_rounds(
     kernel: Any, csr: Csr, position: list[int], *args: Any, warps: int, **tiles: int
 ) -> list[int]:
-    """One launch. `position` is the queue's head, its end and the level, and it returns the next."""
+    """One launch, from a `position` to the next: the queue's head, its end and the level."""
     words, scale = new_words(csr), batch(4 if csr.nnz > 1 << 14 else 1)
     launch_together(
         kernel, (csr.num_rows + csr.nnz) // 2048 + 1,

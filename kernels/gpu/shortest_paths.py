@@ -25,6 +25,11 @@ GEOMETRY = {"warps": 16, "ROWS": 256, "TILE": 2048}
 # the mean degree. None waits for more than _PATIENCE rounds, which bounds the cost of waiting.
 WIDTH, _PATIENCE = 32, tl.constexpr(64)
 
+METHODS = frontier.methods(
+    "CSR rows and a queue, with all rounds in one launch",
+    "an atomic minimum lowers a distance, and a scan queues the node",
+)
+
 
 @triton.jit
 def _queue_once(state: tl.tuple, tail: tl.tuple, node: tl.tensor, mask: tl.tensor) -> None:
@@ -100,9 +105,11 @@ def _mean_weight(csr: Csr) -> float:
 
 
 def shortest_paths(csr: Csr, sources: Tensor, cutoff: float) -> Tensor:
-    """See `Backend.shortest_paths`. The matrix has an entry."""
+    """See `Backend.shortest_paths`."""
     n, room = csr.num_rows, 2 << csr.num_rows.bit_length()
     distances = sources.new_full((n,), math.inf, dtype=torch.float64).index_fill_(0, sources, 0)
+    if not csr.nnz:
+        return distances
     rounds, queue = sources.new_zeros(n, dtype=torch.int32), frontier.new_queue(csr, room, sources)
     width = WIDTH * _mean_weight(csr) * n / csr.nnz
     head, end, level = 0, len(sources), 0

@@ -15,8 +15,21 @@ from torch import Tensor
 
 from trigraph.kernels.csr import Csr, per_matrix
 from trigraph.kernels.gpu.launch import batch, kernel, launch
+from trigraph.kernels.triage import LOCAL, Method
 
 TILE, WARPS = 64, 1
+
+METHODS = [
+    Method(
+        "each edge once, from its end of lower degree, which torch sorts",
+        "a tile of entries, whatever their rows",
+        "consecutive entries, each paired with every earlier one of its row",
+        "a binary search for the edge that closes the pair",
+        "none: integer atomics give the same result in any order",
+        "Triton",
+        LOCAL,
+    )
+]
 
 
 @kernel
@@ -84,7 +97,9 @@ def _oriented(csr: Csr) -> tuple[Tensor, Tensor, Csr]:
 
 
 def triangles(csr: Csr) -> Tensor:
-    """See `Backend.triangles`. The matrix has an entry."""
+    """See `Backend.triangles`."""
+    if not csr.nnz:
+        return csr.indptr.new_zeros(csr.num_rows)
     numbers, rows, upper = _oriented(csr)
     counts, tile = csr.indptr.new_zeros(csr.num_rows), TILE * batch(128)
     launch(
