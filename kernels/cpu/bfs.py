@@ -1,0 +1,128 @@
+"""Breadth-first search on the CPU, which changes its method with the width of a level.
+
+Narrow levels follow one another inside one kernel, through a queue. A wide level is shared among
+threads by rows. If it holds a good part of the edges that are left, each unreached row looks for
+one neighbour in it, as in Beamer's direction-optimizing search. Otherwise its rows mark their
+targets. Threads that race then write the same number, so none needs an atomic operation.
+
+Hops are unsigned, so that the -1 of an unreached row is above every depth.
+"""
+
+from __future__ import annotations
+
+from functools import partial
+
+import numpy as np
+from numpy import uint32, uint64
+
+from trigraph.kernels.cpu import slices
+from trigraph.kernels.cpu.jit import jit, prefetch, unsigned
+from trigraph.kernels.csr import Csr
+from trigraph.kernels.threads import threads_for
+
+UNREACHED = uint32(2**32 - 1)
+AHEAD = 8
+
+# A level pulls if it has more than one in this many of the edges that are left.
+PULL_SHARE = 4
+
+
+@jit
+def _narrow_levels(
+    indptr: np.ndarray,
+    indices: np.ndarray,
+    hops: np.ndarray,
+    queue: np.ndarray,
+    size: int,
+    depth: int,
+    max_depth: int,
+    left: int,
+    pull_share: int,
+    wide: int,
+    budget: int,
+) -> tuple[int, int, int, int]:
+    """Go on from the level `depth`, which is `queue[:size]`, while `left` edges are unvisited.
+
+    Returns the same three numbers, and the edges of the level if it is too wide, or else 0.
+    """
+    head, tail, until = uint64(0), uint64(size), left - budget
+    while head < tail and depth < max_depth and left > until:
+        edges, end = 0, tail
+        for place in range(head, end):
+            row = queue[place]
+            edges += np.int64(indptr[row + uint64(1)] - indptr[row])
+        if edges > wide or (edges > len(hops) and edges * pull_share > left):
+            return 0, depth, left - edges, edges
+        depth, left = depth + 1, left - edges
+        for place in range(head, end):
+            prefetch(indices, indptr[queue[min(place + uint64(AHEAD), tail - uint64(1))]])
+            row = queue[place]
+            for entry in range(indptr[row], indptr[row + uint64(1)]):
+                target = indices[entry]
+                had = hops[target]
+                hops[target] = min(had, uint32(depth))
+                queue[tail] = target
+                tail += uint64(had == UNREACHED)
+        head = end
+    for place in range(head, tail):
+        queue[place - head] = queue[place]
+    return np.int64(tail - head), depth, left, 0
+
+
+@jit
+def _pull(
+    indptr: np.ndarray, indices: np.ndarray, hops: np.ndarray, depth: int, first: int, end: int
+) -> None:
+    block = np.empty(1024, np.uint32)
+    for start in range(first, end, len(block)):
+        size = uint64(0)
+        for row in range(uint64(start), uint64(min(start + len(block), end))):
+            block[size] = row
+            size += uint64((hops[row] == UNREACHED) & (indptr[row] < indptr[row + uint64(1)]))
+        for place in range(size):
+            prefetch(indices, indptr[block[min(place + uint64(2 * AHEAD), size - uint64(1))]])
+            row = uint64(block[place])
+            for entry in range(indptr[row], indptr[row + uint64(1)]):
+                if hops[indices[entry]] == depth:
+                    hops[row] = depth + 1
+                    break
+
+
+@jit
+def _push(
+    indptr: np.ndarray, indices: np.ndarray, hops: np.ndarray, depth: int, first: int, end: int
+) -> None:
+    for row in range(uint64(first), uint64(end)):
+        if hops[row] == depth:
+            for entry in range(indptr[row], indptr[row + uint64(1)]):
+                if hops[indices[entry]] == UNREACHED:
+                    hops[indices[entry]] = depth + 1
+
+
+@jit
+def _list_level(hops: np.ndarray, depth: int, queue: np.ndarray) -> int:
+    size = uint64(0)
+    for row in range(len(hops)):
+        queue[size] = row
+        size += uint64(hops[row] == depth)
+    return np.int64(size)
+
+
+def bfs(csr: Csr, incoming: Csr | None, sources: np.ndarray, max_depth: int) -> np.ndarray:
+    n, size, depth, left = csr.num_rows, len(sources), 0, csr.nnz
+    hops, queue = np.full(n, UNREACHED), np.empty(n + 1, np.uint32)
+    hops[sources], queue[:size] = 0, sources
+    given = unsigned(csr.indptr), unsigned(csr.indices), hops, queue
+    limits = 0 if incoming is None else PULL_SHARE, max(4 * n, 1 << 18), slices.SLICE
+    while size and depth < max_depth:
+        size, depth, left, edges = _narrow_levels(*given, size, depth, max_depth, left, *limits)
+        if edges:
+            pulls = incoming is not None and edges * PULL_SHARE > left + edges
+            kernel, side = (_pull, incoming) if incoming and pulls else (_push, csr)
+            level = partial(kernel, unsigned(side.indptr), unsigned(side.indices), hops, depth)
+            slices.over_rows(
+                level, side.indptr, threads_for(min(edges, left + n) if pulls else edges)
+            )
+            depth += 1
+            size = _list_level(hops, depth, queue)
+    return hops.view(np.int32)

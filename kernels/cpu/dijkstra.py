@@ -1,0 +1,84 @@
+"""Dijkstra's search on the CPU, with a heap of four children a node that knows each row's place."""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy import uint64
+
+from trigraph.kernels.cpu import slices
+from trigraph.kernels.cpu.jit import jit, prefetch, read_only, unsigned
+from trigraph.kernels.csr import Csr
+
+ONE, TWO = uint64(1), uint64(2)
+
+
+@jit
+def _remove_top(keys: np.ndarray, rows: np.ndarray, places: np.ndarray, last: np.uint64) -> None:
+    key, moved, hole, child = keys[last], rows[last], uint64(0), ONE
+    keys[last] = keys[last + ONE] = keys[last + TWO] = np.inf  # These stand in for absent children.
+    while child < last:
+        a, b, c, d = keys[child], keys[child + ONE], keys[child + TWO], keys[child + ONE + TWO]
+        left, right = child + uint64(b < a), child + TWO + uint64(d < c)
+        best = left + (right - left) * uint64(min(c, d) < min(a, b))
+        if keys[best] >= key:
+            break
+        keys[hole], rows[hole], places[rows[best]] = keys[best], rows[best], hole
+        hole, child = best, (best << TWO) + ONE
+    keys[hole], rows[hole], places[moved] = key, moved, hole
+
+
+@jit
+def _lift(
+    keys: np.ndarray, rows: np.ndarray, places: np.ndarray, hole: np.uint64, key: float, row: int
+) -> None:
+    while hole > 0:
+        parent = (hole - ONE) >> TWO
+        if keys[parent] <= key:
+            break
+        keys[hole], rows[hole], places[rows[parent]] = keys[parent], rows[parent], hole
+        hole = parent
+    keys[hole], rows[hole], places[row] = key, row, hole
+
+
+@jit
+def _settle(
+    indptr: np.ndarray,
+    indices: np.ndarray,
+    values: np.ndarray,
+    cutoff: float,
+    distances: np.ndarray,
+    keys: np.ndarray,
+    rows: np.ndarray,
+    places: np.ndarray,
+    count: int,
+    budget: int,
+) -> int:
+    """Take rows from a heap of `count` for about `budget` entries. Returns its new size."""
+    size = uint64(count)
+    while size > 0 and budget > 0:
+        row, distance = rows[0], keys[0]
+        size -= ONE
+        _remove_top(keys, rows, places, size)
+        prefetch(indices, indptr[rows[0]])
+        prefetch(values, indptr[rows[0]])
+        start, end = indptr[row], indptr[row + ONE]
+        budget -= np.int64(end - start) + 32
+        for entry in range(start, end):
+            target, offer = indices[entry], distance + values[entry]
+            if offer < distances[target] and offer <= cutoff:
+                is_new = distances[target] == np.inf
+                distances[target] = offer
+                _lift(keys, rows, places, size if is_new else uint64(places[target]), offer, target)
+                size += uint64(is_new)
+    return np.int64(size)
+
+
+def shortest_paths(csr: Csr, sources: np.ndarray, cutoff: float) -> np.ndarray:
+    n, size = csr.num_rows, len(sources)
+    distances, keys = np.full(n, np.inf), np.empty(n + 3)
+    rows, places = np.empty(n, np.uint32), np.empty(n, np.uint32)
+    distances[sources], keys[:size], rows[:size] = 0, 0, sources
+    matrix = unsigned(csr.indptr), unsigned(csr.indices), read_only(csr.values)
+    while size:
+        size = _settle(*matrix, cutoff, distances, keys, rows, places, size, slices.SLICE)
+    return distances
