@@ -45,24 +45,27 @@ def _narrow_levels(
 
     Returns the same three numbers, and the edges of the level if it is too wide, or else 0.
     """
-    head, tail, until = uint64(0), uint64(size), left - budget
+    head, tail, until, one, edges = uint64(0), uint64(size), left - budget, uint64(1), 0
+    for row in queue[:size]:
+        edges += np.int64(indptr[row + one] - indptr[row])
     while head < tail and depth < max_depth and left > until:
-        edges, end = 0, tail
-        for place in range(head, end):
-            row = queue[place]
-            edges += np.int64(indptr[row + uint64(1)] - indptr[row])
         if edges > wide or (edges > len(hops) and edges * pull_share > left):
             return 0, depth, left - edges, edges
-        depth, left = depth + 1, left - edges
+        depth, left, edges, end = depth + 1, left - edges, 0, tail
         for place in range(head, end):
-            prefetch(indices, indptr[queue[min(place + uint64(AHEAD), tail - uint64(1))]])
+            prefetch(indices, indptr[queue[min(place + uint64(AHEAD), tail - one)]])
+            # The neighbours of a row in a mesh lie in a few places, which its ends tell.
+            soon = queue[min(place + uint64(AHEAD // 2), tail - one)]
+            if indptr[soon] < indptr[soon + one]:
+                prefetch(hops, indices[indptr[soon]])
+                prefetch(hops, indices[indptr[soon + one] - one])
             row = queue[place]
-            for entry in range(indptr[row], indptr[row + uint64(1)]):
+            for entry in range(indptr[row], indptr[row + one]):
                 target = indices[entry]
-                had = hops[target]
-                hops[target] = min(had, uint32(depth))
-                queue[tail] = target
-                tail += uint64(had == UNREACHED)
+                if hops[target] == UNREACHED:
+                    hops[target], queue[tail] = depth, target
+                    edges += np.int64(indptr[target + one] - indptr[target])
+                    tail += one
         head = end
     for place in range(head, tail):
         queue[place - head] = queue[place]

@@ -24,25 +24,20 @@ SAMPLE = 64
 
 
 @jit
-def _root(parents: np.ndarray, row: np.uint32) -> np.uint32:
-    """This halves the path. Only a root is ever swapped, so another thread's link is never lost."""
-    while True:
-        parent = parents[row]
-        above = parents[parent]
-        if above == parent:
-            return parent
-        parents[row] = above
-        row = above
+def _unite(parents: np.ndarray, one: np.uint32, other: np.uint32) -> None:
+    """Rem's method: climb from the side with the higher parent, and shorten its path on the way.
 
-
-@jit
-def _unite(parents: np.ndarray, one: np.uint32, other: np.uint32) -> np.uint32:
-    """Returns a row that was the root of both."""
-    while True:
-        one, other = _root(parents, one), _root(parents, other)
-        low, high = min(one, other), max(one, other)
-        if low == high or compare_and_swap(parents, high, high, low) == high:
-            return low
+    Only a root changes its tree, and by an atomic swap, so no thread undoes another's link.
+    """
+    while parents[one] != parents[other]:
+        if parents[one] < parents[other]:
+            one, other = other, one
+        above, goal = parents[one], parents[other]
+        if above != one:
+            parents[one] = parents[above]
+            one = above
+        elif goal < one:
+            compare_and_swap(parents, one, one, goal)
 
 
 @jit
@@ -58,56 +53,31 @@ def _plant(
     last = uint64(len(indices) - 1)
     for row in range(uint64(first), uint64(end)):
         prefetch(indices, indptr[min(row + uint64(AHEAD), uint64(end))])
-        start, length = indptr[row], indptr[row + uint64(1)] - indptr[row]
+        start, stop = indptr[row], indptr[row + uint64(1)]
+        # An empty row reads any entry, and then takes itself. A branch would be guessed wrongly.
+        empty = uint32(0) - uint32(start == stop)
         least = indices[min(start, last)]
-        second = indices[min(start + uint64((length > 1) & (least <= row)), last)]
-        parents[row] = parent = min(least if length else uint32(row), uint32(row))
-        seconds[row] = second if length else uint32(row)
-        above = parents[max(parent, uint32(first))]  # Other threads may not have set theirs.
-        parents[row] = above if parent >= first else parent
+        second = indices[min(start + uint64(least <= row), stop - uint64(1), last)]
+        parents[row] = min(uint32(least | empty), uint32(row))
+        seconds[row] = second ^ ((second ^ row) & empty)
 
 
 @jit
 def _join_seconds(parents: np.ndarray, seconds: np.ndarray, first: int, end: int) -> None:
     for row in range(uint64(first), uint64(end)):
-        one, other = parents[parents[row]], parents[parents[seconds[row]]]
-        if one != other:
-            _unite(parents, one, other)
-
-
-@jit
-def _commonest_root(parents: np.ndarray) -> int:
-    """Of those that some rows spread over the matrix have."""
-    roots, best, most = np.empty(SAMPLE, np.uint32), 0, 0
-    for i in range(SAMPLE):
-        roots[i] = _root(parents, uint32(i * 2654435761 % len(parents)))
-        equal = 0
-        for j in range(i + 1):
-            equal += roots[j] == roots[i]
-        if equal > most:
-            best, most = roots[i], equal
-    return best
-
-
-@jit
-def _join_row(parents: np.ndarray, row: np.uint32, neighbours: np.ndarray) -> None:
-    root = _root(parents, row)
-    for other in neighbours:
-        if parents[parents[other]] != root:
-            root = _unite(parents, root, other)
+        _unite(parents, parents[parents[row]], parents[parents[seconds[row]]])
 
 
 @jit
 def _join_rest(
     indptr: np.ndarray, indices: np.ndarray, parents: np.ndarray, skipped: int, first: int, end: int
 ) -> None:
-    """Join all the edges of the rows outside the tree of the row `skipped`, which may be -1."""
+    """Join all the edges of the rows whose parent is not `skipped`. A lone edge is joined already."""
     for row in range(uint64(first), uint64(end)):
         start, stop = indptr[row], indptr[row + uint64(1)]
-        if (parents[parents[row]] == skipped) | (stop - start < uint64(2)):
-            continue
-        if skipped < 0 or _root(parents, uint32(row)) != _root(parents, uint32(skipped)):
-            _join_row(parents, uint32(row), indices[start:stop])
+        if (stop - start) * uint64(parents[row] != skipped) > uint64(1):
+            for entry in range(start, stop):
+                _unite(parents, parents[row], parents[indices[entry]])
 
 
 @jit
@@ -122,8 +92,12 @@ def components(csr: Csr, symmetric: bool) -> np.ndarray:
         return np.arange(n, dtype=np.int32)
     parents, seconds, threads = np.empty(n, np.uint32), np.empty(n, np.uint32), threads_for(n)
     over_rows(partial(_plant, *matrix, parents, seconds), csr.indptr, threads)
+    _flatten(parents)
     over_rows(partial(_join_seconds, parents, seconds), csr.indptr, threads)
-    skipped = _commonest_root(parents) if symmetric else -1
+    _flatten(parents)
+    # If one tree has most of the edges, its root is the median of a sample.
+    sample = np.sort(parents[csr.indices[:: csr.nnz // SAMPLE + 1]])
+    skipped = int(sample[len(sample) // 2]) if symmetric else -1
     threads = threads if symmetric else threads_for(csr.nnz)
     over_rows(partial(_join_rest, *matrix, parents, skipped), csr.indptr, threads)
     _flatten(parents)
@@ -139,12 +113,12 @@ def _count(roots: np.ndarray, counts: np.ndarray) -> None:
 @jit
 def _number(roots: np.ndarray, counts: np.ndarray, number: int) -> int:
     """A root's count is 1, or its group's number negated. Each becomes its row's number."""
-    for row in range(len(roots)):
-        root = roots[row]
-        found = counts[root]
-        alone = (root == row) & (found == 1)
-        counts[row] = number if alone else abs(found)
+    for row in range(uint64(len(roots))):
+        alone = counts[row] == 1
+        counts[row] = alone * (number + 1) - counts[row]
         number += alone
+    for row in range(uint64(len(roots))):
+        counts[row] = counts[roots[row]]
     return number
 
 

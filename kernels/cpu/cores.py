@@ -49,10 +49,12 @@ def _peel(
         start, end = indptr[queue[head]], indptr[queue[head] + one]
         head, budget = head + one, budget - np.int64(end - start) - 8
         for entry in range(start, end):
-            queue[tail] = other = indices[entry]
+            other = indices[entry]
             had = degrees[other]
             degrees[other] = had - uint32(had > level)
-            tail += uint64(had == level + one)
+            if had == level + one:
+                queue[tail] = other
+                tail += one
     state[0], state[1], state[2], state[3] = level, size, head, tail
     return False
 
