@@ -97,6 +97,9 @@ def run_parts(task: Callable[[int], object], parts: int, threads: int) -> None:
         for turn in turns:
             _pool.jobs.put(partial(assist, turn))
         drain()
+    except BaseException as error:
+        errors.append(error)  # After Ctrl-C, no helper begins another part.
+        raise
     finally:
         for turn in turns:
             turn.acquire()  # This waits for a helper that has begun, and shuts out any other.

@@ -38,6 +38,9 @@ SCRIPT = """
             tg.row_normalize(G), tg.topk_neighbors(G, 2, mass=0.5).to_graph(),
             built.subgraph([seed]).with_self_loops().to_pandas(), built.neighbors(seed, "both"),
             tg.local_pagerank(G, [seed], among=built.nodes).to_graph(), tg.rank_inflow(G, seed),
+            tg.bfs(G, seed, direction="both").path(seed), tg.shortest_paths(G, seed).to_pandas(),
+            tg.connected_components(G), tg.largest_component(G, "strong"), tg.core_number(G),
+            tg.clustering(G, directed=True),
         ]
         if built.num_nodes < 100:
             results += [

@@ -25,10 +25,12 @@ NOTES = {
     "Shortest paths": "The weights are random, from 1 to 255. NetworKit stores no paths.",
     "Components": "SciPy is timed with `connection='strong'`, which gives the same answer here "
     "and spares it a transposition. NetworKit's time is the better of its serial and parallel "
-    "algorithms. Only trigraph also numbers the components by size.",
+    "algorithms, but the parallel one, which takes a round for each hop, is not run on the grid. "
+    "igraph remembers that a graph is connected. Only trigraph numbers the components by size.",
     "Core numbers": "SciPy has no such function.",
-    "Triangles of each node": "The peers give the clustering coefficient, which is their fastest "
-    "way to the counts, NetworKit in its turbo mode. SciPy has no such function.",
+    "Triangles of each node": "The first call also orders the edges by degree, which the graph "
+    "keeps. The peers give the clustering coefficient, which is their fastest way to the counts, "
+    "NetworKit in its turbo mode. SciPy has no such function.",
 }
 
 
@@ -39,19 +41,21 @@ class Built(NamedTuple):
     igraph: Any
     networkit: Any
     source: int
+    is_grid: bool
 
 
 def run(quick: bool) -> Iterator[Table]:
     method = (
         "Times are in milliseconds, on simple undirected graphs that each library has already "
         'built. Searches start at the node of highest degree. "First" is the first call on a '
-        "`Graph`, with the kernels loaded. The speed-ups are over the fastest peer."
+        "`Graph`, with the kernels loaded. The others are medians of repeated calls, except that a "
+        "peer that takes over 300 ms runs once. The speed-ups are over the fastest peer."
     )
     tables = {job: Table(job, f"{note} {method}") for job, note in NOTES.items()}
     for job in JOBS.values():  # This compiles the kernels, or loads them.
         job(_built(tg.datasets.rmat(6, device="cpu")))[0]()()
     for name, graph in _graphs(quick):
-        built = _built(graph)
+        built = _built(graph, name.startswith("Grid"))
         for title, job in JOBS.items():
             tables[title].add({"Graph": name, "Entries": built.matrix.nnz} | _measure(*job(built)))
     yield from tables.values()
@@ -67,7 +71,7 @@ def _graphs(quick: bool) -> Iterator[Named]:
         yield "wiki-Vote x 8", tg.datasets.lift(snap("wiki-Vote", "cpu"), 8)
 
 
-def _built(graph: tg.Graph) -> Built:
+def _built(graph: tg.Graph, is_grid: bool = False) -> Built:
     import igraph
     import networkit
 
@@ -76,11 +80,11 @@ def _built(graph: tg.Graph) -> Built:
     upper = sp.triu(matrix + matrix.T, 1, "csr").tocoo()
     upper.data = np.random.default_rng(0).uniform(1, 255, upper.nnz)
     matrix = sp.csr_array(upper + upper.T)
-    in_igraph = igraph.Graph(n, np.column_stack([upper.row, upper.col]))
+    in_igraph = igraph.Graph(n, list(zip(upper.row.tolist(), upper.col.tolist(), strict=True)))
     in_igraph.es["weight"] = upper.data.tolist()
     in_networkit = networkit.Graph(n, weighted=True)
     in_networkit.addEdges((upper.data, (upper.row.astype(np.uint64), upper.col.astype(np.uint64))))
-    return Built(matrix, in_igraph, in_networkit, int(np.diff(matrix.indptr).argmax()))
+    return Built(matrix, in_igraph, in_networkit, int(np.diff(matrix.indptr).argmax()), is_grid)
 
 
 # What makes a call of ours on a new `Graph`, the peers' calls, and the right answer.
@@ -129,8 +133,9 @@ def _components(built: Built) -> Job:
         "SciPy": lambda: csgraph.connected_components(built.matrix, connection="strong"),
         "igraph": lambda: built.igraph.connected_components("weak"),
         "NetworKit": lambda: ConnectedComponents(built.networkit).run(),
-        "NetworKit, parallel": lambda: ParallelConnectedComponents(built.networkit).run(),
     }
+    if not built.is_grid:
+        peers["NetworKit, parallel"] = lambda: ParallelConnectedComponents(built.networkit).run()
     _, firsts, groups, sizes = np.unique(peers["SciPy"]()[1], True, True, True)
     return (
         _ours(built, tg.connected_components),
@@ -174,7 +179,7 @@ def _measure(
     times = {"trigraph": race({"": ours}, 9)[""]}
     for name, call in peers.items():
         took = once(call)[0]
-        times[name] = min(took, race({"": call}, 5 if took < 0.1 else 1)[""])
+        times[name] = took if took > 0.3 else race({"": call}, 5 if took < 0.05 else 3)[""]
     if "NetworKit, parallel" in times:
         times["NetworKit"] = min(times["NetworKit"], times.pop("NetworKit, parallel"))
     best = min(took for name, took in times.items() if name in peers)

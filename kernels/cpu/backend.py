@@ -10,7 +10,11 @@ import numpy as np
 from trigraph.kernels.arrays import Array
 from trigraph.kernels.backend import Backend
 from trigraph.kernels.cpu import (
+    bfs,
     block_vectors,
+    components,
+    cores,
+    dijkstra,
     entries,
     factorize,
     induced,
@@ -21,13 +25,23 @@ from trigraph.kernels.cpu import (
     spmv,
     tiles,
     transpose,
+    triangles,
+    undirected,
     vectors,
 )
 from trigraph.kernels.csr import Csr, per_matrix, per_pattern
-from trigraph.kernels.host import structure
 from trigraph.kernels.local import LocalRanks, LocalWalks
 from trigraph.kernels.product import Planned, Product
+from trigraph.kernels.triage import Method
 from trigraph.kernels.vectors import Vectors, Walk
+
+_METHODS = {
+    "bfs": bfs.METHOD,
+    "shortest_paths": dijkstra.METHOD,
+    "components": components.METHOD,
+    "core_numbers": cores.METHOD,
+    "triangles": triangles.METHOD,
+}
 
 
 class NumbaBackend(Backend):
@@ -75,19 +89,34 @@ class NumbaBackend(Backend):
     def plan_segments(self, indptr: np.ndarray) -> segments.Segments:
         return segments.Segments(indptr)
 
+    def without_loops(self, csr: Csr) -> Csr:
+        return undirected.without_loops(csr)
+
+    def _join(self, forth: Csr, back: Csr, combine: str | None) -> Csr:
+        return undirected.join(forth, back, combine)
+
     def bfs(
         self, csr: Csr, incoming: Csr | None, sources: np.ndarray, max_depth: int
     ) -> np.ndarray:
-        return structure.bfs(csr, sources, max_depth)
+        return bfs.bfs(csr, incoming, sources, max_depth)
 
     def shortest_paths(self, csr: Csr, sources: np.ndarray, cutoff: float) -> np.ndarray:
-        return structure.shortest_paths(csr, sources, cutoff)
+        return dijkstra.shortest_paths(csr, sources, cutoff)
 
     def components(self, csr: Csr, symmetric: bool) -> np.ndarray:
-        return structure.components(csr, "weak")
+        return components.components(csr, symmetric)
+
+    def number_groups(self, roots: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return components.number_groups(roots)
 
     def core_numbers(self, simple: Csr) -> np.ndarray:
-        return structure.core_numbers(simple)
+        return cores.core_numbers(simple)
+
+    def triangles(self, simple: Csr) -> np.ndarray:
+        return triangles.triangles(simple)
+
+    def methods(self, job: str, csr: Csr) -> list[Method]:
+        return [_METHODS[job]]
 
     def row_scan(self, a: np.ndarray, op: str, dtype: str) -> np.ndarray:
         plan = self.plan_segments(np.arange(len(a) + 1) * a.shape[1])

@@ -19,12 +19,26 @@ from trigraph.kernels.cpu import slices
 from trigraph.kernels.cpu.jit import jit, prefetch, unsigned
 from trigraph.kernels.csr import Csr
 from trigraph.kernels.threads import threads_for
+from trigraph.kernels.triage import Method
 
 UNREACHED = uint32(2**32 - 1)
 AHEAD = 8
 
 # A level pulls if it has more than one in this many of the edges that are left.
 PULL_SHARE = 4
+
+# Otherwise a level is wide from this many edges on, if it also has four for each row of the matrix.
+WIDE = 1 << 18
+
+METHOD = Method(
+    "a queue of rows, and the hops",
+    "a thread: all narrow levels, or a run of rows in a wide one",
+    "one row at a time",
+    "mark the targets, or stop at the first neighbour in the level",
+    "threads that race write the same depth",
+    "numba",
+    "a queue serves thousands of levels in one call",
+)
 
 
 @jit
@@ -116,12 +130,12 @@ def bfs(csr: Csr, incoming: Csr | None, sources: np.ndarray, max_depth: int) -> 
     hops, queue = np.full(n, UNREACHED), np.empty(n + 1, np.uint32)
     hops[sources], queue[:size] = 0, sources
     given = unsigned(csr.indptr), unsigned(csr.indices), hops, queue
-    limits = 0 if incoming is None else PULL_SHARE, max(4 * n, 1 << 18), slices.SLICE
+    limits = 0 if incoming is None else PULL_SHARE, max(4 * n, WIDE), slices.SLICE
     while size and depth < max_depth:
         size, depth, left, edges = _narrow_levels(*given, size, depth, max_depth, left, *limits)
         if edges:
             pulls = incoming is not None and edges * PULL_SHARE > left + edges
-            kernel, side = (_pull, incoming) if incoming and pulls else (_push, csr)
+            kernel, side = (_pull, incoming) if pulls and incoming else (_push, csr)
             level = partial(kernel, unsigned(side.indptr), unsigned(side.indices), hops, depth)
             slices.over_rows(
                 level, side.indptr, threads_for(min(edges, left + n) if pulls else edges)

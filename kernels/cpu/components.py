@@ -18,9 +18,20 @@ from trigraph.kernels.cpu.jit import jit, prefetch, read_only, unsigned
 from trigraph.kernels.cpu.slices import over_rows
 from trigraph.kernels.csr import Csr
 from trigraph.kernels.threads import threads_for
+from trigraph.kernels.triage import Method
 
 AHEAD = 16
 SAMPLE = 64
+
+METHOD = Method(
+    "a union-find forest",
+    "a thread: a run of rows",
+    "one row at a time",
+    "join two neighbours, then the rest outside the giant component",
+    "a root is linked by compare-and-swap",
+    "numba",
+    "a symmetric graph leaves most edges unread",
+)
 
 
 @jit
@@ -72,7 +83,7 @@ def _join_seconds(parents: np.ndarray, seconds: np.ndarray, first: int, end: int
 def _join_rest(
     indptr: np.ndarray, indices: np.ndarray, parents: np.ndarray, skipped: int, first: int, end: int
 ) -> None:
-    """Join all the edges of the rows whose parent is not `skipped`. A lone edge is joined already."""
+    """Join the edges of the rows whose parent is not `skipped`. A lone edge is joined already."""
     for row in range(uint64(first), uint64(end)):
         start, stop = indptr[row], indptr[row + uint64(1)]
         if (stop - start) * uint64(parents[row] != skipped) > uint64(1):

@@ -13,8 +13,19 @@ from numpy import uint32, uint64
 from trigraph.kernels.cpu import slices
 from trigraph.kernels.cpu.jit import jit, prefetch, unsigned
 from trigraph.kernels.csr import Csr
+from trigraph.kernels.triage import Method
 
 AHEAD = 4
+
+METHOD = Method(
+    "a queue of the peeled rows",
+    "one thread: the whole peeling",
+    "one row at a time",
+    "lower each neighbour's degree",
+    "none: it runs on one thread",
+    "numba",
+    "each step of the peeling waits for the last",
+)
 
 
 @jit

@@ -8,8 +8,19 @@ from numpy import uint64
 from trigraph.kernels.cpu import slices
 from trigraph.kernels.cpu.jit import jit, prefetch, read_only, unsigned
 from trigraph.kernels.csr import Csr
+from trigraph.kernels.triage import Method
 
 ONE, TWO = uint64(1), uint64(2)
+
+METHOD = Method(
+    "a heap with four children a node",
+    "one thread: the whole search",
+    "one row at a time",
+    "lower a target's distance, and lift it in the heap",
+    "none: it runs on one thread",
+    "numba",
+    "each step of a priority queue waits for the last",
+)
 
 
 @jit

@@ -1,8 +1,8 @@
 """Triangles of each node on the CPU.
 
 Nodes are numbered by rising degree, and each edge is kept in the sorted row of its lower end. A
-triangle u < v < w is found from v: it marks its own row, and then reads what follows v in the row of
-each u. So only pairs within one such row are looked at, and none is longer than the root of the
+triangle u < v < w is found from v: it marks its own row, and then reads what follows v in the row
+of each u. So only pairs within one such row are looked at, and none is longer than the root of the
 number of entries. The hubs, which most reads hit, lie side by side.
 
 Each thread has one cell for each node, with the mark in its two low bits and a count above them.
@@ -21,18 +21,29 @@ from trigraph.kernels.cpu.jit import jit, prefetch, read_only, unsigned
 from trigraph.kernels.cpu.slices import over_rows
 from trigraph.kernels.csr import Csr, per_matrix
 from trigraph.kernels.threads import threads_for
+from trigraph.kernels.triage import Method
 
 AHEAD = 8
 
+METHOD = Method(
+    "rows in the order of degree, with each edge once",
+    "a thread: a run of nodes, with about equal work",
+    "the tail of one sorted row",
+    "look each entry up among the marks of another row",
+    "each thread has its own counts, which NumPy adds up",
+    "numba",
+    "no list of wedges is made",
+)
+
 
 class Oriented(NamedTuple):
-    """The edges to higher nodes as CSR arrays, and for each node the rows in which more follows it."""
+    """The edges to higher nodes as CSR arrays, and the rows in which more follows each node."""
 
     indptr: np.ndarray
     indices: np.ndarray
     values: Any
     lower_ptr: np.ndarray
-    lower: np.ndarray  # for each, the row u and the place of v in that row
+    lower: np.ndarray  # for each, the row u and how many entries follow v in it
 
 
 @jit
@@ -102,6 +113,7 @@ def _orient(
 
 @per_matrix
 def _oriented(simple: Csr) -> tuple[Oriented, np.ndarray, np.ndarray]:
+    """Also each row's new number, and the running total of the entries that the nodes will read."""
     n, edges = simple.num_rows, simple.nnz // 2
     indptr, indices = unsigned(simple.indptr), unsigned(simple.indices)
     order, rank, room = (np.empty(n, np.uint32) for _ in range(3))
