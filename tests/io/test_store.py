@@ -137,13 +137,13 @@ def forge(path, header=(), **changes):
         ({"right_labels": [4]}, "header is invalid"),
         ({"header": {"directed": "no"}}, "header is invalid"),
         ({"header": {"weight_name": {"eval": "1"}}}, "altered"),
-        ({"indices": np.int32([0, 2, 0])}, "does not exist"),
-        ({"indices": np.int32([-1, 1, 0])}, "does not exist"),
+        ({"indices": np.int32([0, 2, 0])}, "index .* is out of range for size 2"),
+        ({"indices": np.int32([-1, 1, 0])}, "index .* is out of range for size 2"),
         ({"indices": np.int32([1, 1, 0])}, "ascending"),
         ({"indices": np.int64([0, 1, 0])}, "'indices' is not as the format has it"),
-        ({"indptr": np.int64([0, 4, 3])}, "offsets"),
-        ({"indptr": np.int64([0, 2, 4])}, "offsets"),
-        ({"indptr": np.int64([])}, "offsets"),
+        ({"indptr": np.int64([0, 4, 3])}, "indptr must not decrease"),
+        ({"indptr": np.int64([0, 2, 4])}, "indptr must end at"),
+        ({"indptr": np.int64([])}, "indptr is empty"),
         ({"values": [1.0]}, "differ in length"),
         ({"values": [1.0, np.inf, 2.0]}, "not finite"),
         ({"multiplicity": [1.0, 0.0, 2.0]}, "positive integer"),
@@ -158,7 +158,7 @@ def test_a_checksum_is_not_trusted(path, changes, message):
 
 
 def test_a_fault_between_two_pieces(path, monkeypatch):
-    monkeypatch.setattr(store, "_CHECK_PIECE", 1)
+    monkeypatch.setattr("trigraph.kernels.threads.PIECE", 1)
     assert tg.load(forge(path)).num_edges == 3
     with pytest.raises(ValueError, match="ascending"):
         tg.load(forge(path, indices=np.int32([1, 0, 0])))

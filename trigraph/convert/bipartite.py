@@ -10,7 +10,7 @@ import numpy as np
 
 from trigraph.adjacency import Adjacency, check_node_count
 from trigraph.convert import matrices
-from trigraph.convert.ids import Column, as_column, relabel
+from trigraph.convert.ids import Column, Relabel, as_column
 from trigraph.convert.inputs import refused
 from trigraph.convert.nodes import as_labels
 from trigraph.engine import Engine
@@ -80,11 +80,11 @@ def both_ways(graph: Adjacency) -> Adjacency:
 
 
 def relabel_sides(
-    ids: Sequence[Column], device: str, nodes: Any = None
+    ids: Sequence[Column], device: str, nodes: Any, number: Relabel
 ) -> tuple[BipartiteLabels, Array, Array]:
-    """As `relabel`, for sources and targets that are numbered apart. `nodes` adds labels."""
+    """As `number`, for sources and targets that are numbered apart. `nodes` adds labels."""
     (left, (sources, _)), (right, (targets, _)) = (
-        relabel([column, as_column(more, "nodes")], device)
+        number([column, as_column(more, "nodes")], device)
         for column, more in zip(ids, _ids_by_side([] if nodes is None else nodes), strict=True)
     )
     check_node_count(len(left) + len(right))

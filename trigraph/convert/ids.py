@@ -22,6 +22,7 @@ from trigraph.labels import IntLabels, Labels, ObjectLabels, RangeLabels
 # Integers as a NumPy array or a tensor, text as an Arrow array (perhaps of codes into a
 # dictionary), and anything else as a list.
 Column = Any
+Relabel = Callable[[Sequence[Column], str], tuple[Labels, list[Array]]]
 
 # Integer ids are looked up in a table if it has at most this many slots for each id listed.
 _TABLE_SLOTS = 2

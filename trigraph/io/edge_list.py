@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -13,11 +14,14 @@ import numpy as np
 import pyarrow as pa
 
 from trigraph.adjacency import Adjacency
-from trigraph.io import cells, table
-from trigraph.io.cells import ambiguous_point, decimal_mark, is_integer, is_number, to_number
-from trigraph.io.columns import choose, refuse_matrix
-from trigraph.io.edges import Edges, build
-from trigraph.io.request import LineError, Request, check_claimed_nodes, quote
+from trigraph.convert import cells
+from trigraph.convert.cells import ambiguous_point, decimal_mark, is_integer, is_number, to_number
+from trigraph.convert.columns import choose, refuse_matrix
+from trigraph.convert.edge_table import Edges, build
+from trigraph.errors import brief
+from trigraph.io import table
+from trigraph.io.ids import relabel_parsed, to_ids
+from trigraph.io.request import LineError, Request, check_claimed_nodes
 from trigraph.io.sniffing import Sample, sniff
 from trigraph.io.sources import Source
 from trigraph.io.table import Column, Layout, Parsed
@@ -38,7 +42,7 @@ def read_edge_list(
         source, first, request, lambda top, layout: table.parse(chain([top], rest), layout)
     )
     require_promised(edges.promised, len(edges.ids[0]))
-    return build(edges, request)
+    return build(edges, request, number=partial(relabel_parsed, request.notes))
 
 
 def require_promised(promised: tuple[int, int], found: int) -> None:
@@ -118,7 +122,7 @@ def _refuse_other_formats(sample: Sample, suffix: str, request: Request) -> None
         raise LineError(line, f"{cause}; if each line has one target, pass source=0 and target=2")
     for row in rows:
         if is_dict(row.fields[-1]) and len(row.fields) > 3 and sample.dialect.separator == BLANKS:
-            cause = f"{quote(' '.join(row.fields[:-1]))} is not two names, once split on blanks"
+            cause = f"{brief(' '.join(row.fields[:-1]))} is not two names, once split on blanks"
             raise LineError(row.line, f"{cause}; write the file with another delimiter, as a tab")
     lengths = {filled(row.fields) for row in sample.rows}
     integers = all(is_integer(text) for row in rows for text in row.fields if text)
@@ -158,7 +162,7 @@ def _layout(sample: Sample, konect: str | None, request: Request) -> Layout:
     roles = choose(header and header[:width], values, replace(request, weight=weight))
 
     ends = {"source": roles.source, "target": roles.target}
-    columns = [Column(i, role, partial(cells.ids, role)) for role, i in ends.items()]
+    columns = [Column(i, role, partial(to_ids, role)) for role, i in ends.items()]
     if roles.weight is not None:
         decimal = decimal_mark(values[roles.weight], separator)
         kind = pa.string() if decimal == "," else pa.float64()
@@ -171,7 +175,7 @@ def _layout(sample: Sample, konect: str | None, request: Request) -> Layout:
         name = request.weight if isinstance(request.weight, str) else "weight"
         if name != "weight" and not any(repr(name) in text for text in values[2]):
             raise ValueError(f"weight={name!r} is no attribute of the first edges")
-        columns.append(Column(2, "attributes", partial(cells.attribute, name)))
+        columns.append(Column(2, "attributes", partial(_attribute, name)))
     if roles.edge_type is not None:
         columns.append(Column(roles.edge_type, "type", cells.undirected))
 
@@ -188,6 +192,21 @@ def _layout(sample: Sample, konect: str | None, request: Request) -> Layout:
     repeats = header if sample.body > len(sample.comments) else None  # Not of a comment.
     repeats = None if all(map(is_number, repeats or [])) else repeats
     return Layout(sample.dialect, width, columns, repeats, ragged, separator == "\t" and not spaced)
+
+
+def _attribute(name: str, dicts: pa.Array) -> np.ndarray:
+    """One value of each dict that `networkx.write_edgelist` wrote, or NaN where it has none."""
+
+    def parse(text: str) -> float:
+        # NumPy's scalars print as calls, which are no literals.
+        literal = re.sub(r"\bnp\.\w+\(([^()]*)\)", r"\1", text)
+        try:
+            value = ast.literal_eval(literal).get(name, ...)
+        except (ValueError, TypeError, SyntaxError, AttributeError, RecursionError, MemoryError):
+            raise ValueError(f"{brief(text)} is no dict of plain values") from None
+        return np.nan if value is ... else cells.to_weight("weight", None, str(value))
+
+    return cells.parse_each(dicts, parse, np.float64)
 
 
 def _warnings(sample: Sample, parsed: Parsed, texts: list[Any] | None) -> Iterator[str]:
@@ -230,7 +249,7 @@ def _warnings(sample: Sample, parsed: Parsed, texts: list[Any] | None) -> Iterat
         if (words or numbered) and uses(*names) == 2:
             yield (
                 f"took line {first.line} as an edge, but it may be a header; if so, pass "
-                f"source={quote(names[0])} and target={quote(names[1])}"
+                f"source={brief(names[0])} and target={brief(names[1])}"
             )
 
 

@@ -8,8 +8,9 @@ from html.entities import name2codepoint
 from typing import Any
 
 from trigraph.adjacency import Adjacency
+from trigraph.errors import brief
 from trigraph.io.listing import DEEPEST, SEVERAL, Attributes, Listing, put
-from trigraph.io.request import LineError, Request, quote
+from trigraph.io.request import LineError, Request
 
 _GAP = r"(?:\s+|\#.*)*+"
 _TOKEN = re.compile(
@@ -39,7 +40,7 @@ def read_gml(text: str, request: Request) -> Adjacency:
             graphs.append(pairs)
         elif path == ["graph", "node"]:
             if pairs.get("id") in listing.nodes:
-                raise LineError(line, f"two nodes have the id {quote(pairs['id'])}")
+                raise LineError(line, f"two nodes have the id {brief(str(pairs['id']))}")
             listing.add_node(pairs, line)
         elif path == ["graph", "edge"]:
             edges.append(pairs)
@@ -80,7 +81,7 @@ def _lists(text: str) -> Iterator[tuple[list[str], Attributes, int]]:
             yield path, *opened.pop()
             path.pop()
         elif kind != "end" or path:
-            cause = "a list is not closed" if kind == "end" else f"{quote(token[kind])} is no pair"
+            cause = "a list is not closed" if kind == "end" else f"{brief(token[kind])} is no pair"
             raise LineError(line, f"this is not valid GML: {cause}")
 
 

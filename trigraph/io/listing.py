@@ -13,11 +13,11 @@ from typing import Any
 import numpy as np
 
 from trigraph.adjacency import Adjacency
+from trigraph.convert.cells import to_weight
 from trigraph.convert.direction import redirect
 from trigraph.convert.networkx import assemble_parallel
 from trigraph.errors import brief
-from trigraph.io.cells import to_weight
-from trigraph.io.request import LineError, Request, quote
+from trigraph.io.request import LineError, Request
 from trigraph.labels import ObjectLabels
 
 DEEPEST = 1000  # Elements or lists inside one another.
@@ -91,7 +91,7 @@ class Listing:
                 if id_ in (None, "", SEVERAL):
                     raise LineError(line, "the edge needs one source and one target")
                 if not implicit_nodes:
-                    raise LineError(line, f"no node has the id {quote(id_)}")
+                    raise LineError(line, f"no node has the id {brief(str(id_))}")
                 self.nodes[id_] = None, line
         labels = ObjectLabels(list(self.nodes))
         ends = labels.find_all(self._numbers).astype(np.int32)[numbers].reshape(-1, 2)
@@ -118,9 +118,9 @@ class Listing:
         for id_, (label, line) in self.nodes.items():
             label = self.defaults["node"].get(name) if label is None else label
             if label in (None, SEVERAL) or label != label:
-                cause = f"the node {quote(id_)} has no {name!r}, or several"
+                cause = f"the node {brief(str(id_))} has no {name!r}, or several"
             elif label in lines:
-                cause = f"the node on line {lines[label]} has the {name!r} {quote(label)} too"
+                cause = f"the node on line {lines[label]} has the {name!r} {brief(str(label))} too"
             else:
                 lines[label] = line
                 continue
@@ -155,7 +155,7 @@ class Listing:
 
     def _unknown(self, scope: str, name: str) -> ValueError:
         names = sorted({name.removeprefix(CHILD) for name in self.names[scope]})
-        known = ", ".join(map(quote, names[:20]))
+        known = ", ".join(map(brief, names[:20]))
         return ValueError(f"no {scope} has the attribute {brief(name)}; the file names {known}")
 
 

@@ -19,8 +19,24 @@ def load(path: str | os.PathLike[str], *, device: DeviceLike = None) -> Graph:
     On the CPU the graph is mapped from the file. Saving over that file or deleting it is safe, but
     no other program may change it in place while the graph is in use.
 
+    Args:
+        path: the file, which may be compressed.
+        device: where the graph lives. See `Graph` for the default.
+
+    Returns:
+        The graph, with its labels, weights, direction and parallel edges, but not prepared.
+
     Raises:
-        ValueError: the file is truncated, altered, or of a newer version.
+        ValueError: the file is no saved graph, or is truncated, altered or of a newer version.
+        OSError: the file cannot be opened.
+
+    Cost: time in proportion to the file's size. Nothing is parsed or sorted but the labels.
+
+    >>> import tempfile
+    >>> with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+    ...     Graph.from_edges(["a"], ["b"]).save(f"{folder}/g.tg")
+    ...     load(f"{folder}/g.tg").nodes
+    ['a', 'b']
     """
     engine = Engine.of(device)
     try:

@@ -14,12 +14,15 @@ import numpy as np
 import pyarrow as pa
 
 from trigraph.adjacency import Adjacency
+from trigraph.convert import cells
 from trigraph.convert.assemble import assemble
 from trigraph.convert.bipartite import from_biadjacency
 from trigraph.convert.direction import redirect, undirect_matrix
 from trigraph.convert.inputs import convert
-from trigraph.io import cells, table
-from trigraph.io.request import LineError, Request, check_claimed_nodes, quote
+from trigraph.errors import brief
+from trigraph.io import table
+from trigraph.io.ids import to_ids
+from trigraph.io.request import LineError, Request, check_claimed_nodes
 from trigraph.io.sources import Source
 from trigraph.io.text import BLANKS, Block, Dialect, after, blocks, first_block, line_ends, scan
 from trigraph.kernels.arrays import to_device
@@ -90,7 +93,7 @@ def _read_entries(first: Block, rest: Iterator[Block], request: Request) -> Adja
     kind = _KIND.fullmatch(banner[1].lower())
     if kind is None or kind.group(1, 2) == ("array", "pattern"):
         line = first.line + line_ends(text, 0, banner.start())
-        raise LineError(line, f"{quote(banner[1].strip())} is no known kind of matrix")
+        raise LineError(line, f"{brief(banner[1].strip())} is no known kind of matrix")
     dense, field, symmetry = kind[1] == "array", kind[2], kind[3]
     if field == "complex" and (dense or request.weight is not False):
         hint = "" if dense else "; pass weight=False to read the pattern"
@@ -101,7 +104,7 @@ def _read_entries(first: Block, rest: Iterator[Block], request: Request) -> Adja
         raise LineError(line, "the file ends before the line with the matrix's size")
     if not re.fullmatch(" ".join(["[0-9]{1,30}"] * (3 - dense)), shown := " ".join(sizes.fields)):
         wanted = "rows and columns" if dense else "rows, columns and entries"
-        raise LineError(sizes.line, f"{quote(shown)} is not the number of {wanted}")
+        raise LineError(sizes.line, f"{brief(shown)} is not the number of {wanted}")
     n, m, *entries = map(int, sizes.fields)
     if request.bipartite and symmetry != "general":
         raise ValueError(f"a {symmetry} matrix has one kind of node; leave bipartite= out")
@@ -113,7 +116,7 @@ def _read_entries(first: Block, rest: Iterator[Block], request: Request) -> Adja
     promised = entries[0] if entries else n * m if diagonal < 0 else n * (n + 1 - 2 * diagonal) // 2
 
     roles = [] if dense else [(0, "row", n), (1, "column", m)]
-    columns = [table.Column(i, r, partial(cells.indices, r, size)) for i, r, size in roles]
+    columns = [table.Column(i, r, partial(_indices, r, size)) for i, r, size in roles]
     width = len(columns) + {"pattern": 0, "complex": 2}.get(field, 1)
     if has_values := dense or (field != "pattern" and request.weight is not False):
         to_values = partial(cells.weights, "value", None)
@@ -137,6 +140,20 @@ def _read_entries(first: Block, rest: Iterator[Block], request: Request) -> Adja
         values = np.ones(len(rows), bool) if values is None else values
         return _two_sides(coo_array((values, (rows, cols)), shape=(n, m)), request)
     return _graph(n, rows, cols, values, symmetry, request)
+
+
+def _indices(role: str, size: int, texts: pa.Array) -> np.ndarray:
+    """A matrix's rows or columns, counted from 1 in the file and from 0 here."""
+
+    def parse(text: str) -> int:
+        if not re.fullmatch(r"\+?[0-9]{1,20}", text) or not 1 <= int(text) <= size:
+            raise ValueError(f"the {role} {brief(text)} is no integer from 1 to {size}")
+        return int(text)
+
+    numbers = to_ids(role, texts)
+    if not isinstance(numbers, np.ndarray) or numbers.min() < 1 or numbers.max() > size:
+        numbers = cells.parse_each(texts, parse, np.int32)
+    return (numbers - 1).astype(np.int32, copy=False)
 
 
 def _graph(n: int, rows: Any, cols: Any, values: Any, symmetry: str, request: Request) -> Adjacency:

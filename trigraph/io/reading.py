@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import operator
 import os
 import re
 from collections.abc import Iterator
@@ -13,16 +12,13 @@ from pathlib import Path
 from typing import IO, Any
 
 from trigraph.adjacency import Adjacency
-from trigraph.checks import check_flag
-from trigraph.convert.assemble import check_duplicates
 from trigraph.convert.bipartite import sides
+from trigraph.convert.edge_table import build, say_notes
 from trigraph.convert.inputs import convert
 from trigraph.engine import Engine, graph_call
-from trigraph.errors import brief, warn
 from trigraph.graph import Graph, wrap
 from trigraph.io import store
 from trigraph.io.edge_list import read_edge_list
-from trigraph.io.edges import build
 from trigraph.io.gml import read_gml
 from trigraph.io.json_edges import read_json
 from trigraph.io.matrices import BANNER, read_matrix_market, read_npz
@@ -70,11 +66,10 @@ def read(
     encoding: str | None = None,
     device: DeviceLike = None,
 ) -> Graph:
-    """Read a graph from a file, which may be compressed.
+    """Read a graph from a file, which may be compressed. The content tells the format.
 
     The formats are edge lists (SNAP, KONECT, Network Repository, CSV and TSV), Matrix Market,
-    Parquet, SciPy's `.npz`, GraphML, GML, GEXF, and what `Graph.save` writes. Whatever had to be
-    assumed is said in one warning.
+    Parquet, SciPy's `.npz`, GraphML, GML, GEXF, and what `Graph.save` writes.
 
     Args:
         path: the file.
@@ -92,37 +87,27 @@ def read(
             Windows-1252 are recognized without it.
         device: where the graph lives. See `Graph` for the default.
 
+    Returns:
+        The graph. Whatever had to be assumed is said in one `UserWarning`.
+
     Raises:
         ValueError: the file is broken or ambiguous. The message has the line and the cause.
+        TypeError: an argument has the wrong type.
+        OSError: the file cannot be opened.
+
+    Cost: one pass over the file and a sort of the edges, with memory in proportion to the edges.
+
+    >>> import pathlib, tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     _ = (path := pathlib.Path(folder, "roads.csv")).write_text("from,to\\nLyon,Nice")
+    ...     read(path).nodes
+    ['Lyon', 'Nice']
     """
-    request = request_of(directed, weight, source, target, duplicates, Engine.of(device))
-    check_flag("bipartite", bipartite)
-    request = replace(request, label=label, encoding=encoding, bipartite=bool(bipartite))
-    return wrap(read_file(Path(path).expanduser(), os.fspath(path), request), request.engine.pinned)
-
-
-def request_of(
-    directed: Any, weight: Any, source: Any, target: Any, duplicates: Any, engine: Engine
-) -> Request:
-    """The arguments of `read`, checked."""
-    check_flag("directed", directed, optional=True)
-    check_duplicates(duplicates)
-    return Request(
-        None if directed is None else bool(directed),
-        weight if isinstance(weight, bool) else _column("weight", weight),
-        _column("source", source),
-        _column("target", target),
-        duplicates,
-        engine,
+    engine = Engine.of(device)
+    request = Request(
+        directed, weight, source, target, duplicates, engine, [], bipartite, label, encoding
     )
-
-
-def _column(name: str, value: Any) -> str | int | None:
-    if value is None or isinstance(value, str):
-        return value
-    if isinstance(value, bool) or not hasattr(value, "__index__"):
-        raise TypeError(f"{name} must be a column's name or position, not {brief(value)}")
-    return operator.index(value)
+    return wrap(read_file(Path(path).expanduser(), os.fspath(path), request), engine.pinned)
 
 
 def read_file(file: Path | IO[bytes], name: str, request: Request) -> Adjacency:
@@ -144,11 +129,6 @@ def naming(name: str) -> Iterator[None]:
         yield
     except (ValueError, TypeError) as error:
         raise ValueError(f"{name}{',' if isinstance(error, LineError) else ':'} {error}") from None
-
-
-def say_notes(name: str, notes: list[str]) -> None:
-    if notes:
-        warn(f"{name}: {'. Also: '.join(notes)}")
 
 
 def _read_source(source: Source, request: Request) -> Adjacency:

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from trigraph.adjacency import check_node_count
-from trigraph.engine import Engine
+from trigraph.convert.edge_table import Options
 from trigraph.errors import brief
 from trigraph.kernels.devices import available_memory
 
@@ -13,22 +13,15 @@ from trigraph.kernels.devices import available_memory
 _BYTES_A_NODE = 32
 
 
-@dataclass(frozen=True)
-class Request:
-    """The arguments of `read`. `notes` gathers what was assumed, to be said once at the end."""
+@dataclass
+class Request(Options):
+    """The arguments of `read`."""
 
-    directed: bool | None
-    weight: str | int | bool | None
-    source: str | int | None
-    target: str | int | None
-    duplicates: str | None
-    engine: Engine
-    notes: list[str] = field(default_factory=list)
     label: str | None = None
     encoding: str | None = None
-    bipartite: bool = False
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         if not isinstance(self.label, str | None):
             raise TypeError(f"label must be the name of a node attribute, not {brief(self.label)}")
         if self.encoding is not None and not is_encoding(self.encoding):
@@ -60,11 +53,6 @@ def is_encoding(name: str) -> bool:
         return bool("a".encode(name))
     except (LookupError, TypeError):
         return False
-
-
-def quote(value: object) -> str:
-    """A piece of a file, short and safe enough for a message."""
-    return repr(text if len(text := str(value)) <= 60 else text[:57] + "...")
 
 
 def require_memory(size: int, what: str) -> None:

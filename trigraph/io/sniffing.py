@@ -8,9 +8,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import islice, takewhile
 
-from trigraph.io.cells import is_grouped, is_integer, is_number
-from trigraph.io.columns import SAMPLE_ROWS, known_ends, may_be_index, named
-from trigraph.io.request import LineError, quote
+from trigraph.convert.cells import is_grouped, is_integer, is_number
+from trigraph.convert.columns import SAMPLE_ROWS, known_ends, may_be_index, named
+from trigraph.errors import brief
+from trigraph.io.request import LineError
 from trigraph.io.text import BLANKS, PADDING, Dialect, Row, filled, is_dict, scan, skip, split
 
 _SEPARATORS = ("\t", ";", "|", ",", BLANKS)  # Of two that fit equally well, the rarer in ids wins.
@@ -233,7 +234,7 @@ def _take_unnamed_header(sample: Sample) -> None:
     sample.body, sample.rows = top[-1].end, body
     if top[-1] in alike:
         line, sample.header, *_ = top.pop()
-        shown = quote(sample.dialect.separator.join(sample.header))
+        shown = brief(sample.dialect.separator.join(sample.header))
         sample.notes.append(f"took line {line}, {shown}, as a header")
     if top:
         lines = f"lines {top[0].line} to {top[-1].line}" if top[1:] else f"line {top[0].line}"

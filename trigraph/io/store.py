@@ -14,17 +14,20 @@ import numpy as np
 import pyarrow as pa
 
 from trigraph.adjacency import Adjacency, check_node_count
+from trigraph.convert.matrices import check_columns
 from trigraph.io import label_codec
 from trigraph.io.atomic import replacing
 from trigraph.io.sources import Source
 from trigraph.kernels.arrays import shared, to_numpy
+from trigraph.kernels.checks import check_indptr
 from trigraph.kernels.csr import Csr
-from trigraph.kernels.threads import run_parts, threads_for
+from trigraph.kernels.threads import in_pieces, run_parts, threads_for
 from trigraph.labels import BipartiteLabels, Labels
 
 MAGIC = b"ARROW1\0\0"
 VERSION = 2  # Only a bipartite graph needs it, and any other is written as version 1.
 
+_DAMAGE = (pa.ArrowException, OSError, ValueError, TypeError, LookupError, AttributeError)
 _KEY = b"trigraph"
 _TYPES = {
     "checksum": [pa.uint32()],
@@ -35,9 +38,7 @@ _TYPES = {
     "labels": [pa.int64(), pa.large_string(), pa.uint8()],
     "right_labels": [pa.int64(), pa.large_string(), pa.uint8()],
 }
-_PER_ENTRY = ("values", "multiplicity")
 _CHECKSUM_PIECE = 1 << 20
-_CHECK_PIECE = 1 << 18
 
 
 def save(graph: Adjacency, path: str | os.PathLike[str]) -> None:
@@ -106,11 +107,7 @@ def _checksum_of(data: pa.Buffer) -> tuple[int, int]:
 
 def restore(source: Source) -> Adjacency:
     """A graph on the CPU, over the mapped file, once all of it has been checked."""
-    if source.path is None:
-        with source.open() as stream:
-            data = pa.py_buffer(stream.read())
-    else:
-        data = _mapped(source.path)
+    data = pa.py_buffer(source.head(None)) if source.path is None else _mapped(source.path)
     if data.size <= len(MAGIC) or data[-6:].to_pybytes() != MAGIC[:6]:
         raise ValueError("the file is truncated: its end is missing")
     try:
@@ -122,17 +119,8 @@ def restore(source: Source) -> Adjacency:
             if data[place : place + 4].to_pybytes() != checksum.to_bytes(4, "little"):
                 raise ValueError("its checksum does not match")
             return _adjacency(_arrays(reader.get_batch(0)), facts)
-    except (
-        pa.ArrowException,
-        OSError,
-        ValueError,
-        TypeError,
-        LookupError,
-        AttributeError,
-    ) as error:
+    except (*_DAMAGE, RecursionError) as error:
         raise ValueError(f"the file was altered or damaged: {error}") from None
-    except RecursionError:
-        raise ValueError("the file was altered or damaged: it is nested too deeply") from None
     if facts is None:
         raise ValueError("this Arrow file is no saved graph, or was altered")
     raise ValueError(
@@ -151,28 +139,34 @@ def _arrays(batch: pa.RecordBatch) -> dict[str, pa.Array]:
 
 
 def _adjacency(arrays: dict[str, pa.Array], facts: dict[str, Any]) -> Adjacency:
+    """Anyone can compute a checksum, so it does not prove that a kernel is safe with the arrays."""
     if facts["version"] < 1 or {type(facts["directed"]), type(facts["weighted"])} != {bool}:
         raise ValueError("its header is invalid")
-    indptr, indices = arrays["indptr"].to_numpy(), arrays["indices"].to_numpy()
-    n = len(indptr) - 1
-    check_node_count(n)
-    if n < 0 or indptr[0] != 0 or indptr[-1] != len(indices) or (indptr[1:] < indptr[:-1]).any():
-        raise ValueError("the row offsets do not rise from 0 to the number of entries")
-    values, counts = (arrays[k].to_numpy() if k in arrays else None for k in _PER_ENTRY)
+    indptr, indices = (shared(arrays[name].to_numpy()) for name in ("indptr", "indices"))
+    values, counts = (
+        shared(arrays[name].to_numpy()) if name in arrays else None
+        for name in ("values", "multiplicity")
+    )
+    check_indptr(indptr, len(indices))
+    check_node_count(n := len(indptr) - 1)
     if any(part is not None and len(part) != len(indices) for part in (values, counts)):
         raise ValueError("the arrays differ in length")
+    if not check_columns(indptr, indices, n):
+        raise ValueError("a row is not in ascending order")
 
-    def check(piece: int) -> None:
-        start = piece * _CHECK_PIECE
-        _check_entries(indptr, indices, values, counts, slice(start, start + _CHECK_PIECE))
+    def check(at: slice) -> None:
+        if values is not None and not np.isfinite(values[at]).all():
+            raise ValueError("a weight is not finite")
+        if counts is not None and (counts[at] != np.clip(np.rint(counts[at]), 1, 2.0**53)).any():
+            raise ValueError("a count of parallel edges is no positive integer")
 
-    run_parts(check, -(-len(indices) // _CHECK_PIECE), threads_for(len(indices)))
+    in_pieces(check, len(indices))
     return Adjacency(
         _labels(arrays, facts, n),
-        Csr(shared(indptr), shared(indices), _shared(values), n),
+        Csr(indptr, indices, values, n),
         facts["directed"],
         facts["weighted"],
-        _shared(counts),
+        counts,
         label_codec.from_json(facts["weight_name"]),
         facts.get("summed") is True,
     )
@@ -187,31 +181,3 @@ def _labels(arrays: dict[str, pa.Array], facts: dict[str, Any], n: int) -> Label
         label_codec.decode(arrays.get("labels"), left),
         label_codec.decode(arrays.get("right_labels"), n - left),
     )
-
-
-def _shared(array: np.ndarray | None) -> np.ndarray | None:
-    return None if array is None else shared(array)
-
-
-def _check_entries(
-    indptr: np.ndarray,
-    indices: np.ndarray,
-    values: np.ndarray | None,
-    counts: np.ndarray | None,
-    piece: slice,
-) -> None:
-    """Anyone can compute a checksum, so it does not prove that a kernel is safe with the arrays."""
-    if indices[piece].view(np.uint32).max() >= len(indptr) - 1:
-        raise ValueError("an edge leads to a node that does not exist")
-    columns = indices[piece.start : piece.stop + 1]
-    rises = columns[1:] > columns[:-1]
-    first, last = indptr.searchsorted([piece.start + 1, piece.start + len(columns)])
-    rises[indptr[first:last] - (piece.start + 1)] = True
-    if not rises.all():
-        raise ValueError("a row is not in ascending order")
-    if values is not None and not np.isfinite(values[piece]).all():
-        raise ValueError("a weight is not finite")
-    if counts is not None:
-        whole = np.clip(np.rint(counts[piece]), 1, 2.0**53)
-        if (counts[piece] != whole).any():
-            raise ValueError("a count of parallel edges is no positive integer")

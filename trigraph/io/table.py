@@ -18,8 +18,9 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import csv
 
-from trigraph.io.cells import CellError, is_number, to_arrow
-from trigraph.io.request import LineError, quote
+from trigraph.convert.cells import CellError, is_number, to_arrow
+from trigraph.errors import brief
+from trigraph.io.request import LineError
 from trigraph.io.text import BLANKS, PADDING, Block, Dialect, Row, filled, line_ends, scan, split
 from trigraph.kernels.threads import thread_count
 
@@ -143,7 +144,7 @@ def _fit(row: Row, layout: Layout) -> list[str]:
         return fields
     if layout.any_blanks and len(words := split(" ".join(fields), BLANKS)) == width:
         return words
-    shown = quote(separator.join(fields))
+    shown = brief(separator.join(fields))
     if surplus:
         has_words = separator == BLANKS and not all(map(is_number, fields))
         hint = "; a name with blanks needs quotes around it" if has_words else ""

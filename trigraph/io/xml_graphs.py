@@ -13,8 +13,9 @@ from typing import Any, NoReturn
 from xml.parsers import expat
 
 from trigraph.adjacency import Adjacency
+from trigraph.errors import brief
 from trigraph.io.listing import CHILD, DEEPEST, DIRECTED, DIRECTIONS, Attributes, Listing, put
-from trigraph.io.request import LineError, Request, quote
+from trigraph.io.request import LineError, Request
 from trigraph.io.sources import Source
 from trigraph.io.text import blocks
 
@@ -56,7 +57,7 @@ class _Reader:
         self.parser = parser = expat.ParserCreate(intern=None)  # Interning names is slower.
         parser.StartElementHandler, parser.EndElementHandler = self.root, self.end
         parser.EntityDeclHandler = self.entity
-        parser.SkippedEntityHandler = lambda name, _: self.refuse(f"{quote(name)} is no entity")
+        parser.SkippedEntityHandler = lambda name, _: self.refuse(f"{brief(name)} is no entity")
         parser.ExternalEntityRefHandler = lambda *_: self.refuse("an entity names another file")
         try:
             for data, _ in blocks(source):  # They are in UTF-8, whatever the declaration says.
@@ -72,7 +73,7 @@ class _Reader:
     def entity(self, name: str, _: bool, value: str | None, *__: Any) -> None:
         """expat limits how far plain text may expand, but not how deep entities may nest."""
         if re.search("<|&(?!#|(amp|lt|gt|apos|quot);)", value or ""):
-            self.refuse(f"the entity {quote(name)} holds entities or elements, as XML bombs do")
+            self.refuse(f"the entity {brief(name)} holds entities or elements, as XML bombs do")
 
     def root(self, tag: str, attributes: Attributes) -> None:
         handlers: dict[str, Callable[[Attributes], Closer]] = {
@@ -102,7 +103,7 @@ class _Reader:
         said = attributes.get("edgedefault") or attributes.get("defaultedgetype") or "mixed"
         direction = (DIRECTIONS | {"mixed": self.owners[-1][2]}).get(said.strip().lower())
         if direction is None:
-            self.refuse(f"the graph's edges are {quote(said)}, and not directed or undirected")
+            self.refuse(f"the graph's edges are {brief(said)}, and not directed or undirected")
         if len(self.owners) == 1:
             self.graphs.append(direction)
         self.owners.append(({}, 0, direction, {}))

@@ -5,48 +5,40 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Set
 from dataclasses import replace
 from functools import partial
+from numbers import Number
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from trigraph.adjacency import Adjacency
-from trigraph.convert.assemble import assemble
-from trigraph.convert.bipartite import both_ways, relabel_sides
-from trigraph.convert.edges import id_columns
-from trigraph.convert.ids import as_column, relabel
+from trigraph.convert import cells
+from trigraph.convert.columns import SAMPLE_ROWS, choose
+from trigraph.convert.edge_table import Edges, Options, build, say_notes
+from trigraph.convert.ids import as_column
 from trigraph.convert.inputs import refused
 from trigraph.engine import Engine, rereadable
 from trigraph.errors import brief
-from trigraph.io import cells
-from trigraph.io.columns import SAMPLE_ROWS, choose
-from trigraph.io.edges import Edges, build
-from trigraph.io.reading import request_of, say_notes
-from trigraph.io.request import Request
 from trigraph.kernels import arrays
 
 
-def from_table(
-    table: Any,
-    source: Any,
-    target: Any,
-    weight: Any,
-    directed: bool | None,
-    bipartite: bool,
-    nodes: Any,
-    duplicates: str | None,
-    engine: Engine,
-) -> Adjacency:
-    keys, columns = _columns(table, [source, target])
-    request = _by_position(request_of(directed, weight, source, target, duplicates, engine), keys)
-    edges = _edges(list(map(str, keys)), columns, bipartite, request)
-    nodes = rereadable(nodes)
-    graph = engine.run(lambda engine: _build(edges, nodes, replace(request, engine=engine)))
+def from_table(table: Any, nodes: Any, request: Options) -> Adjacency:
+    keys, columns = _columns(table, [request.source, request.target])
+    request, names, nodes = _by_position(request, keys), list(map(str, keys)), rereadable(nodes)
+    try:
+        edges = to_edges(names, columns, lambda position, _: columns[position], request)
+    except cells.CellError as error:
+        raise ValueError(f"{error.column}, at position {error.row}: {error}") from None
+
+    def attempt(engine: Engine) -> Adjacency:  # `edges` stays as it is, for a second one.
+        return build(replace(edges), replace(request, engine=engine), nodes)
+
+    graph = request.engine.run(attempt)
     say_notes("Graph.from_table", request.notes)
     return graph
 
 
-def _by_position(request: Request, keys: list[Any]) -> Request:
+def _by_position(request: Options, keys: list[Any]) -> Options:
     """pandas may name its columns by integers. Those of one call are all names or all positions."""
     roles = {"source": request.source, "target": request.target, "weight": request.weight}
     numbers = {role: column for role, column in roles.items() if type(column) is int}
@@ -98,29 +90,35 @@ def _from_mapping(columns: Mapping[Any, Any]) -> pa.Table:
     return pa.table(list(columns.values()), names=list(map(str, columns)))
 
 
-def _edges(names: list[str], columns: list[Any], bipartite: bool, request: Request) -> Edges:
-    sample = [_texts(column, SAMPLE_ROWS) for column in columns]
-    roles = choose(names, sample, request)
+def to_edges(
+    names: list[str], heads: list[Any], whole: Callable[[int, str], Any], request: Options
+) -> Edges:
+    """`heads` begin the columns. `whole` gives all of one, by its position and its role."""
+    sample = [_texts(column, SAMPLE_ROWS) for column in heads]
+    source, target, weight, edge_type = choose(names, sample, request)
     titles = [f"the column {brief(name)}" for name in names]
-    edges = Edges([as_column(columns[i], titles[i]) for i in (roles.source, roles.target)])
-    edges.bipartite = bipartite
-    is_text = [isinstance(value, str) for i in roles[:2] for value in _values(columns[i], 1)]
-    if not bipartite and any(is_text) and any(map(arrays.is_array, edges.ids)):
+    ends = {source: "source id", target: "target id"}
+    edges = Edges([as_column(whole(i, role), titles[i]) for i, role in ends.items()])
+    firsts = [id_ for i in ends for id_ in _values(heads[i], 1)]
+    kinds = ["numbers" if isinstance(id_, Number) else type(id_).__name__ for id_ in firsts]
+    # A column of Python's objects may hold several types.
+    may_mix = all(getattr(heads[i], "dtype", None) == "O" for i in ends)
+    if len(set(kinds)) > 1 and not (may_mix or request.bipartite):
         request.notes.append(
-            f"one of {titles[roles.source]} and {titles[roles.target]} holds integers and the "
-            "other text, so no node is in both; give them one type, or pass bipartite=True"
+            f"the sources are {kinds[0]} and the targets {kinds[1]}, so no node is in both "
+            "columns; give them one type, or pass bipartite=True"
         )
-    if (i := roles.weight) is not None:
-        parse = partial(cells.weights, "weight", cells.decimal_mark(sample[i], ""))
-        edges.weights = _weights(columns[i], titles[i], parse)
-    if (i := roles.edge_type) is not None and not bipartite:
-        edges.undirected = _parsed(columns[i], titles[i], cells.undirected)
+    if weight is not None:
+        parse = partial(cells.weights, "weight", cells.decimal_mark(sample[weight], ""))
+        edges.weights = _weights(whole(weight, "weight"), titles[weight], parse)
+    if edge_type is not None and not request.bipartite:
+        edges.undirected = _parsed(whole(edge_type, "type"), titles[edge_type], cells.undirected)
     return edges
 
 
 def _values(column: Any, count: int | None = None) -> list[Any]:
     """The first values, with None for a missing one."""
-    if isinstance(column, pa.ChunkedArray):
+    if not hasattr(column, "iloc"):
         return column[:count].to_pylist()
     return column.iloc[:count].astype(object).to_numpy(na_value=None).tolist()
 
@@ -130,16 +128,20 @@ def _texts(column: Any, count: int | None = None) -> list[str]:
 
 
 def _parsed(column: Any, title: str, parse: Callable[[pa.Array], np.ndarray]) -> np.ndarray:
+    is_text = isinstance(column, pa.ChunkedArray) and column.type == pa.large_string()
     try:
+        if is_text and not column.null_count:
+            return parse(column.combine_chunks())
         return parse(pa.array(_texts(column), pa.large_string()))
     except cells.CellError as error:
-        raise ValueError(f"{title}, at position {error.row}: {error}") from None
+        error.column = title
+        raise
 
 
 def _weights(column: Any, title: str, parse: Callable[[pa.Array], np.ndarray]) -> np.ndarray:
     """A column that is no array of numbers is read as its text would be."""
     if isinstance(column, pa.ChunkedArray) and pa.types.is_decimal(column.type):
-        column = column.cast(pa.float64())
+        column = column.cast(pa.large_string())
     if (weights := np.asarray(column)).dtype.kind not in "biuf":
         return _parsed(column, title, parse)
     if not (finite := np.isfinite(weights)).all():
@@ -147,25 +149,3 @@ def _weights(column: Any, title: str, parse: Callable[[pa.Array], np.ndarray]) -
         cause = "a missing" if np.isnan(weights[position]) else "an infinite"
         raise ValueError(f"{title} has {cause} weight at position {position}")
     return arrays.shared(weights if weights.dtype == np.float32 else np.asarray(weights, float))
-
-
-def _build(edges: Edges, nodes: Any, request: Request) -> Adjacency:
-    """`edges` stays as it is, for a second attempt."""
-    engine, duplicates = request.engine, request.duplicates
-    if edges.bipartite:
-        device = engine.place(len(edges.ids[0]) * (1 if request.directed else 2))
-        weights = None if edges.weights is None else arrays.to_device(edges.weights, device)
-        listed = relabel_sides(edges.ids, device, nodes)
-        graph = assemble(*listed, weights, directed=True, duplicates=duplicates)
-        if isinstance(request.weight, str):
-            graph = replace(graph, weight_name=request.weight)
-        return graph if request.directed else both_ways(graph)
-    graph = build(replace(edges, ids=[*edges.ids]), request)
-    return graph if nodes is None else _with_nodes(graph, nodes)
-
-
-def _with_nodes(graph: Adjacency, nodes: Any) -> Adjacency:
-    labels, (rows, _, _) = relabel(id_columns(graph.labels, graph.labels, nodes), graph.device)
-    csr = graph.csr
-    wider = assemble(labels, rows[csr.rows()], rows[csr.indices], csr.values, directed=True)
-    return replace(graph, labels=labels, csr=wider.csr)

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from trigraph.convert.cells import EDGE_TYPES, is_integer, is_number, look_like_times
+from trigraph.convert.edge_table import Options
 from trigraph.errors import brief
-from trigraph.io.cells import EDGE_TYPES, is_integer, is_number, look_like_times
-from trigraph.io.request import Request, quote
 
 SAMPLE_ROWS = 300
 _MANY_ROWS = 250  # A sample of this many, below its title and header, may not be the whole table.
@@ -71,7 +71,7 @@ def named(names: list[str], name: str) -> list[int]:
     return exact or [i for i, each in enumerate(names) if each.casefold() == name.casefold()]
 
 
-def choose(names: list[str] | None, sample: list[list[str]], request: Request) -> Roles:
+def choose(names: list[str] | None, sample: list[list[str]], request: Options) -> Roles:
     """`sample` has the first values of each column. What is assumed goes into the notes."""
     table, notes = _Table(names or [], sample), request.notes
     source, target = table.find("source", request.source), table.find("target", request.target)
@@ -104,12 +104,8 @@ def choose(names: list[str] | None, sample: list[list[str]], request: Request) -
         weight = _find_weight(table, [i for i in rest if i != edge_type], request)
     by_position = [c for c in (request.source, request.target, request.weight) if type(c) is int]
     for i in (source, target, weight):
-        if (
-            names
-            and i is not None
-            and i not in by_position
-            and (same := named(names, names[i]))[1:]
-        ):
+        if names and i is not None and i not in by_position and named(names, names[i])[1:]:
+            same = named(names, names[i])
             raise ValueError(
                 f"the columns {same[0]} and {same[1]} are both named {names[i]!r}; choose one by "
                 "its position"
@@ -134,7 +130,7 @@ def refuse_matrix(names: list[str], sample: list[list[str]]) -> None:
             )
 
 
-def _find_weight(table: _Table, rest: list[int], request: Request) -> int | None:
+def _find_weight(table: _Table, rest: list[int], request: Options) -> int | None:
     said = [i for i in rest if table.is_named(i, "weight")]
     said.sort(key=lambda i: len(table.names[i]))  # "weight" before "weight (old)"
     if said := said or [i for i in rest if table.is_named(i, _WEIGHT)]:
@@ -243,7 +239,7 @@ class _Table:
 
     def find(self, role: str, column: str | int | None) -> int | None:
         if isinstance(column, str):
-            asked, shown = f"{role}={brief(column)}", ", ".join(map(quote, self.names[:20]))
+            asked, shown = f"{role}={brief(column)}", ", ".join(map(brief, self.names[:20]))
             if not self.names:
                 raise ValueError(f"{asked} names a column, but no header has that name")
             if not (found := named(self.names, column)):
