@@ -19,6 +19,7 @@ from trigraph.pickling import portable
 
 MISSING = -1
 SIDES = "left", "right"
+_STRIDE = 256  # Two lists of labels are compared this many at a time.
 
 
 class Labels(Sequence[Any]):
@@ -166,8 +167,8 @@ class IntLabels(Labels):
         # A table is several times faster than a search. Its last slot serves the ids outside it.
         table = np.full(high - low + 2, MISSING, np.int32)
         table[self._host - low] = np.arange(len(self), dtype=np.int32)
-        slots = (ids - low).view(np.uint64).clip(max=len(table) - 1)
-        return table.take(slots.view(np.int64)).astype(np.int64)
+        slots = (ids - low).view(np.uint64)
+        return table.take(slots.clip(max=len(table) - 1, out=slots).view(np.int64)).astype(np.int64)
 
     def moved(self, device: str) -> Labels:
         return (
@@ -194,8 +195,16 @@ class IntLabels(Labels):
 class ObjectLabels(Labels):
     """Any hashable labels."""
 
+    _text: Any = None  # The same strings in an Arrow array, which compares ten times as fast.
+
     def __init__(self, items: list[Any]) -> None:
         self._items = items
+
+    @classmethod
+    def from_arrow(cls, text: Any) -> ObjectLabels:
+        labels = cls(text.to_pylist())
+        labels._text = text
+        return labels
 
     def __len__(self) -> int:
         return len(self._items)
@@ -227,8 +236,9 @@ class ObjectLabels(Labels):
             self._items,
             labels._items if isinstance(labels, ObjectLabels) else labels.tolist(),
         )
+        texts = self._text, getattr(labels, "_text", None)
         rows, unused = np.full(len(wanted), MISSING), np.ones(len(items), bool)
-        for row, place, length in _common_runs(items, wanted):
+        for row, place, length in _common_runs(items, wanted, texts if all(texts) else None):
             rows[place : place + length] = np.arange(row, row + length)
             unused[row : row + length] = False
         # Labels are distinct, so what is left of one list can match only what is left of the other.
@@ -339,18 +349,25 @@ def is_sided(label: Any) -> bool:
     return is_pair and isinstance(label[0], str) and label[0] in SIDES
 
 
-def _common_runs(left: list[Any], right: list[Any]) -> Iterator[tuple[int, int, int]]:
+def _common_runs(
+    left: list[Any], right: list[Any], texts: tuple[Any, Any] | None
+) -> Iterator[tuple[int, int, int]]:
     """Stretches that two lists share, as a start in each and a length. It may miss any of them.
 
     Two versions of a graph list most nodes in one order, and comparing those in step takes a tenth
     of the time that hashing them does. The search ends once the lists prove to be unalike.
+    `texts` may hold the same two in Arrow.
     """
-    ahead: tuple[Any, Any] = iter(left), iter(right)
+    ours, theirs = texts or (left, right)
     i, j, patience = 0, 0, len(left) // 16
     while room := min(len(left) - i, len(right) - j):
-        ahead[0].__setstate__(i), ahead[1].__setstate__(j)
         try:
-            length = next(compress(count(), map(ne, *ahead)), room)
+            for start in range(0, room, _STRIDE):
+                here, there = (slice(at + start, at + start + _STRIDE) for at in (i, j))
+                if ours[here] != theirs[there]:
+                    break
+            end = min(start + _STRIDE, room)
+            length = next(compress(count(start), map(ne, left[here], right[there])), end)
         except (TypeError, ValueError):  # A NumPy integer does not compare with a tuple.
             return
         yield i, j, length
@@ -373,7 +390,7 @@ def _common_runs(left: list[Any], right: list[Any]) -> Iterator[tuple[int, int, 
 
 def _as_int64_array(labels: Iterable[Any]) -> np.ndarray | None:
     if isinstance(labels, RangeLabels | IntLabels):
-        return labels.to_array()
+        return labels._host if isinstance(labels, IntLabels) else labels.to_array()
     return labels if isinstance(labels, np.ndarray) and labels.dtype == np.int64 else None
 
 

@@ -16,7 +16,7 @@ from benchmarks.report import Ratio, Table
 NEEDS_GPU = False
 
 CHANGED = 0.001  # the share of the edges that each of the two graphs lacks
-ROUNDS = 5
+ROUNDS = 7
 
 
 def run(quick: bool) -> Iterator[Table]:
@@ -63,12 +63,16 @@ def _warm_starts(name: str, src: np.ndarray, dst: np.ndarray) -> Table:
         "A warm start from a graph with other nodes",
         f"Milliseconds for `pagerank` on {name}. `nstart` is the result for an earlier graph. Each "
         f"of the two has {CHANGED:.1%} of the edges to itself, and the nodes that only those "
-        "touch. Every call gets new graphs, so that no lookup of labels is reused.",
+        "touch. Every call gets new graphs, so that no lookup of labels is reused. To make "
+        "the last graph, a third of the edges start at a copy of their source, which has no "
+        "in-edges, and a third end at a copy of their target, so PageRank can peel most nodes.",
     )
     cut = max(int(CHANGED * len(src)), 1)
+    third, copy = np.arange(len(src)) % 3, max(src.max(), dst.max()) + 1
     for kind, ids in {
         "integers": (src * 7, dst * 7),
         "text": (_as_text(src), _as_text(dst)),
+        "integers, peeled": (src + copy * (third == 1), dst + 2 * copy * (third == 2)),
     }.items():
         rounds = [_cold_and_warm(*ids, cut) for _ in range(ROUNDS)]
         cold, warm, cold_passes, warm_passes = np.median(rounds, axis=0).tolist()

@@ -88,6 +88,8 @@ def _as_text(ids: Any) -> Column | None:
     """
     if type(ids[0]) is not str or (isinstance(ids, list) and set(map(type, ids)) != {str}):
         return None
+    if (text := compiled.packed_text(ids)) is not None:
+        return text
     import pyarrow as pa
 
     try:
@@ -299,7 +301,7 @@ def _relabel_text(columns: list[Any]) -> tuple[Labels, list[Array]]:
     import pyarrow.compute as pc
 
     if found := compiled.text_rows(columns):
-        return ObjectLabels(found[0]), found[1]
+        return ObjectLabels.from_arrow(found[0]), found[1]
     chunks = chain.from_iterable(getattr(column, "chunks", [column]) for column in columns)
     encoded = pa.chunked_array(chunks).dictionary_encode()
     names = encoded.chunks[-1].dictionary
@@ -307,7 +309,7 @@ def _relabel_text(columns: list[Any]) -> tuple[Labels, list[Array]]:
     ascending = pc.sort_indices(names)
     codes = np.concatenate([np.from_dlpack(chunk.indices) for chunk in encoded.chunks])
     rows = compiled.as_rows(codes, np.from_dlpack(ascending), columns)
-    return ObjectLabels(names.take(ascending).to_pylist()), rows
+    return ObjectLabels.from_arrow(names.take(ascending)), rows
 
 
 def _relabel_objects(columns: list[list[Any]]) -> tuple[Labels, list[Array]]:

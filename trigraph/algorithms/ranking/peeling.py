@@ -81,9 +81,18 @@ def _find_core(graph: Transitions) -> Core | None:
 
 
 def solve_from_core(
-    graph: Transitions, core: Core, alpha: float, jump: Array | float, tol: float, max_passes: float
+    graph: Transitions,
+    core: Core,
+    alpha: float,
+    jump: Array | float,
+    tol: float,
+    max_passes: float,
+    warm: Array | None = None,
 ) -> Solution:
-    """As `solve`, for walks whose dangling nodes jump, and that may take three passes or more."""
+    """As `solve`, for walks whose dangling nodes jump, and that may take three passes or more.
+
+    `warm` is a start on the whole graph.
+    """
     y = _arriving(graph, jump)
     w, beyond, passes = arrays.take(y, core.rows), alpha * y.sum(0), 1
     y[...], total, mass = jump, 1 + beyond, alpha * w.sum(0)
@@ -96,7 +105,9 @@ def solve_from_core(
             return mass / (alpha * (core.leak[:, None] * ranks).sum(0) + (1 - alpha))
 
         inner, share = core.transitions(graph), min(float((held(w) / total).max()), 1.0)
-        found = solve(inner, inner.walk(alpha, w, w), w * 1, tol / share, max_passes - 2)
+        start = None if warm is None else _core_start(graph, core, alpha, jump, warm)
+        walk, limits = inner.walk(alpha, w, w), (tol / share, max_passes - 2)
+        found = solve(inner, walk, w * 1 if start is None else start, *limits, start is not None)
         mass, passes = held(found.vectors), passes + found.passes
         y[core.rows] += found.vectors * mass
         total, beyond = total + alpha * mass, beyond - (1 - alpha) * mass
@@ -105,6 +116,16 @@ def solve_from_core(
     y /= total
     solution = solve(graph, graph.walk(alpha, jump, jump), y, tol, max_passes - passes, warm=True)
     return solution._replace(passes=passes + solution.passes)
+
+
+def _core_start(
+    graph: Transitions, core: Core, alpha: float, jump: Array | float, ranks: Array
+) -> Array | None:
+    """The d of these ranks, as a distribution: what the core holds beyond what jumps there."""
+    jumping = 1 - alpha * (ranks[:, 0] * (graph.out_weight > 0)).sum()
+    v = jump if isinstance(jump, float) else arrays.take(jump, core.rows)
+    d = (arrays.take(ranks, core.rows) - jumping * v).clip(min=0)
+    return d / d.sum() if d.any() else None
 
 
 def _arriving(graph: Transitions, jump: Array | float) -> Array:
