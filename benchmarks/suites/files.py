@@ -1,18 +1,15 @@
-"""From a file to a graph.
-
-Run as a module with a reader's and a file's name, this prints the peak memory of reading it.
-"""
+"""From a file to a graph."""
 
 from __future__ import annotations
 
+import re
 import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
-from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import networkx as nx
 import numpy as np
@@ -28,6 +25,7 @@ NEEDS_GPU = False
 
 _LINES_A_NODE = 16
 _IDS_A_NODE = 4
+_SLOW_ROUNDS = 3  # For the calls that take seconds.
 
 
 def run(quick: bool) -> Iterator[Table]:
@@ -114,8 +112,8 @@ def _reading(path: Path, lines: int) -> Table:
         "read",
         f"Seconds from a text file of {lines:,} random edges to CSR. One id in {_IDS_A_NODE} is a "
         "node. pandas is told the separator and the type, and checks nothing. It closes the gaps "
-        "with `factorize`, or with a NumPy lookup table written for this file. NetworKit and "
-        "igraph leave the gaps open. The target is 2x the fastest.",
+        "with `factorize`, or with a NumPy lookup table written for this file. The target is 2x "
+        "the fastest.",
     )
     read = partial(tg.read, path, device="cpu")
     first, graph = once(read)
@@ -124,9 +122,9 @@ def _reading(path: Path, lines: int) -> Table:
         "pandas + lookup table + SciPy": partial(_pandas, path, _by_table),
     }
     _require_agreement(graph, peers)
-    times = race({"trigraph": read, **peers})
+    times = race({"trigraph": read, **peers}, _SLOW_ROUNDS)
     ours = times.pop("trigraph")
-    for name, seconds in (times | _graph_libraries(path, graph, lines)).items():
+    for name, seconds in times.items():
         row = {"Peer": name, "Peer s": seconds, "trigraph s": ours, "Its first call s": first}
         table.add(row | {"Speed-up": Ratio(seconds / ours)})
     return table
@@ -136,25 +134,32 @@ def _against_arrow(path: Path, lines: int) -> Table:
     table = Table(
         "read, against pandas' pyarrow engine",
         f"The same for {lines:,} edges, with pandas parsing on all threads. The target is 2x "
-        "the peer with `factorize`.",
+        "the peer with `factorize`. NetworKit and igraph leave the gaps open, and are timed once.",
     )
     read = partial(tg.read, path, device="cpu")
     peers = {
         "pandas + factorize + SciPy": partial(_pandas, path, _by_factorize, "pyarrow"),
         "pandas + lookup table + SciPy": partial(_pandas, path, _by_table, "pyarrow"),
     }
-    _require_agreement(read(), peers)
-    times = race({"trigraph": read, **peers}, rounds=9)
+    _require_agreement(graph := read(), peers)
+    times = race({"trigraph": read, **peers})
     ours = times.pop("trigraph")
-    for name, seconds in times.items():
+    for name, seconds in (times | _graph_libraries(path, graph, lines)).items():
         row = {"Peer": name, "Peer s": seconds, "trigraph s": ours}
         table.add(row | {"Speed-up": Ratio(seconds / ours)})
     return table
 
 
-def _peak_bytes(path: Path, reader: str = "trigraph") -> int:
-    command = [sys.executable, "-m", __name__, reader, str(path)]
-    return int(subprocess.check_output(command, cwd=Path(__file__).parents[2]))
+class _Reading(NamedTuple):
+    seconds: float
+    peak: float  # in bytes
+    digest: float
+
+
+def _in_a_new_process(path: Path, reader: str = "trigraph") -> _Reading:
+    command = [sys.executable, "-m", "benchmarks.read_once", reader, str(path)]
+    printed = subprocess.check_output(command, cwd=Path(__file__).parents[2])
+    return _Reading(*map(float, printed.split()))
 
 
 def _growth(files: dict[int, Path]) -> Table:
@@ -164,7 +169,8 @@ def _growth(files: dict[int, Path]) -> Table:
         "on the larger file, and growth of at most 12 times for 10 times the lines.",
     )
     calls = {str(lines): partial(tg.read, path, device="cpu") for lines, path in files.items()}
-    times, peaks = list(race(calls).values()), list(map(_peak_bytes, files.values()))
+    times = list(race(calls, _SLOW_ROUNDS).values())
+    peaks = [_in_a_new_process(path).peak for path in files.values()]
     for lines, seconds, peak in zip(files, times, peaks, strict=True):
         row = {"Lines": lines, "Seconds": seconds, "MB": peak / 1e6, "Bytes a line": peak / lines}
         growth = {"Growth in time": seconds / times[0], "In memory": peak / max(peaks[0], 1)}
@@ -193,55 +199,42 @@ def _loading(graph: tg.Graph, folder: Path) -> Table:
         scipy.sparse.save_npz(theirs, matrix, compressed=False)
         load, peer = partial(tg.load, ours, device="cpu"), partial(scipy.sparse.load_npz, theirs)
         _require_same(load(), peer(), "SciPy")
-        times = race({"ours": load, "peer": peer}, rounds=15)
+        times = race({"ours": load, "peer": peer}, rounds=7)
         row = {"Graph": name, "SciPy ms": times["peer"] * 1e3, "trigraph ms": times["ours"] * 1e3}
         table.add(row | {"Speed-up": Ratio(times["peer"] / times["ours"])})
     return table
 
 
-def _by_networkx(path: Path) -> Any:
-    if path.suffix == ".gexf":
-        return nx.read_gexf(path)
-    return nx.read_graphml(path, force_multigraph=True)
+def _write_markup(path: Path, edges: int) -> None:
+    """NetworkX writes the nodes and one edge, which is the pattern for all of them."""
+    random, n = np.random.default_rng(0), edges // _LINES_A_NODE
+    network = nx.empty_graph(n, nx.MultiDiGraph)
+    network.add_edge(1, 2, key=3, weight=4.5)
+    getattr(nx, f"write_{path.suffix[1:]}")(network, path)
+    top, edge, end = re.split(r"(?s)( *<edge .*</edge>\n)", path.read_text())
+    edge = re.sub(r'"1"(.*)"2"', r'"{0}"\1"{1}"', edge, count=1).replace("4.5", "{3}")
+    edge = re.sub(r'(id|value)="\d"', r'\1="{2}"', edge)
+    sources, targets = random.integers(n, size=(2, edges)).tolist()
+    weights = (random.integers(2**50, size=edges) / 2**50).tolist()  # Their sums are exact.
+    path.write_text(
+        top + "".join(map(edge.format, sorted(sources), targets, range(edges), weights)) + end
+    )
 
 
 def _markup(folder: Path, edges: int) -> Table:
     table = Table(
         "GraphML and GEXF",
-        f"Reading {edges:,} random edges that NetworkX wrote. NetworkX builds only its own graph, "
-        "and is spared its last copy, by `force_multigraph` or by repeated edges. Memory is the "
-        "peak above the imports, in a new process. The targets are 3x its speed and a quarter of "
-        "its memory.",
+        f"Reading {edges:,} random weighted edges, in the form that NetworkX writes. NetworkX "
+        "builds only its own graph, and is spared its last copy, by `force_multigraph` or by "
+        "repeated edges. Each reader runs once, in a new process, and memory is the peak above the "
+        "imports. The targets are 3x its speed and a quarter of its memory.",
     )
-    random, n = np.random.default_rng(0), edges // _LINES_A_NODE
-    ends, weights = random.integers(n, size=(2, edges)).tolist(), random.random(edges).tolist()
-    for kind, weighted in product(("GraphML", "GEXF"), (False, True)):
-        network = nx.empty_graph(n, nx.MultiDiGraph)
-        data = ({"weight": weight} if weighted else {} for weight in weights)
-        network.add_edges_from(zip(*ends, data, strict=True))
-        path = folder / f"graph.{kind.lower()}"
-        getattr(nx, f"write_{kind.lower()}")(network, path)
-        del network
-        read, peer = partial(tg.read, path, device="cpu"), partial(_by_networkx, path)
-        _require_same(read(), nx.to_scipy_sparse_array(peer()), "NetworkX")
-        times = race({"ours": read, "peer": peer}, rounds=3)
-        ours, theirs = _peak_bytes(path), _peak_bytes(path, "NetworkX")
-        row = {"File": kind + ", weighted" * weighted, "NetworkX s": times["peer"]}
-        row |= {"trigraph s": times["ours"], "Speed-up": Ratio(times["peer"] / times["ours"])}
-        row |= {"NetworkX MB": theirs / 1e6, "trigraph MB": ours / 1e6}
-        table.add(row | {"Share of its memory": ours / max(theirs, 1)})
+    for kind in "GraphML", "GEXF":
+        _write_markup(path := folder / f"graph.{kind.lower()}", edges)
+        ours, theirs = _in_a_new_process(path), _in_a_new_process(path, "NetworkX")
+        _require(ours.digest == theirs.digest, "NetworkX")
+        row = {"File": kind, "NetworkX s": theirs.seconds, "trigraph s": ours.seconds}
+        row |= {"Speed-up": Ratio(theirs.seconds / ours.seconds)}
+        row |= {"NetworkX MB": theirs.peak / 1e6, "trigraph MB": ours.peak / 1e6}
+        table.add(row | {"Share of its memory": ours.peak / max(theirs.peak, 1)})
     return table
-
-
-def _memory(field: str) -> int:
-    status = Path("/proc/self/status").read_text()
-    return int(status.partition(f"{field}:")[2].split()[0]) * 1024
-
-
-if __name__ == "__main__":
-    import pandas  # noqa: F401 (Arrow imports it on first use, where it is installed)
-
-    reading = _by_networkx if sys.argv[1] == "NetworkX" else partial(tg.read, device="cpu")
-    before = _memory("VmRSS")
-    reading(Path(sys.argv[2]))
-    print(_memory("VmHWM") - before)
