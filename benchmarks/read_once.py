@@ -13,7 +13,8 @@ from pathlib import Path
 from typing import Any
 
 
-def _memory(field: str) -> int:
+def memory(field: str) -> int:
+    """The bytes that Linux reports for this process under "VmRSS" or "VmHWM"."""
     status = Path("/proc/self/status").read_text()
     return int(status.partition(f"{field}:")[2].split()[0]) * 1024
 
@@ -29,9 +30,9 @@ def main(reader: str, path: str) -> None:
         import trigraph as tg
 
         read = partial(tg.read, device="cpu")
-    before, start = _memory("VmRSS"), time.perf_counter()
+    before, start = memory("VmRSS"), time.perf_counter()
     graph = read(path)
-    seconds, peak = time.perf_counter() - start, _memory("VmHWM") - before
+    seconds, peak = time.perf_counter() - start, memory("VmHWM") - before
     matrix = nx.to_scipy_sparse_array(graph) if reader == "NetworkX" else graph.to_scipy()
     parts = (part.astype(float).tobytes() for part in (matrix.indptr, matrix.indices, matrix.data))
     print(seconds, peak, zlib.crc32(b"".join(parts)))

@@ -45,7 +45,7 @@ def pack_text(objects: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
     """See `Backend.pack_text`."""
     objects = np.ascontiguousarray(objects, object)
     memory = (ctypes.c_ssize_t * len(objects)).from_address(objects.ctypes.data)
-    addresses = np.frombuffer(memory, np.intp)
+    addresses = np.frombuffer(memoryview(memory), np.intp)
     offsets, total = np.zeros(len(objects) + 1, np.int64), _BYTES_A_STRING * len(objects)
     while (total := _pack(addresses, offsets, data := np.empty(total, np.uint8))) > len(data):
         continue

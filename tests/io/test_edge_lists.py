@@ -294,6 +294,7 @@ def test_konect(read):
         ("", ": the file is empty"),
         ("<!DOCTYPE html>\n<html lang=en>\n", ": this looks like a web page"),
         ('{"nodes": [1, 2]}', ": this looks like JSON"),
+        ('// mine\n{"edges": [{"source": 1, "target": 2}]}', ": this looks like JSON"),
         ("*Vertices 2\n*Edges\n1 2\n", ": this looks like a Pajek file"),
         ("digraph G {\na -> b\n}\n", ": this looks like a Graphviz file"),
     ],

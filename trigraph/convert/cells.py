@@ -123,7 +123,7 @@ def to_arrow(texts: list[str], large: bool = False) -> pa.Array:
 def parse_each(cells: pa.Array, parse: Callable[[str], Any], dtype: type) -> np.ndarray:
     """Parse each distinct text once."""
     encoded, values = cells.cast(pa.large_string()).dictionary_encode(), []
-    codes = np.from_dlpack(encoded.indices)
+    codes: np.ndarray = np.from_dlpack(encoded.indices)
     for code, text in enumerate(encoded.dictionary.to_pylist()):
         try:
             values.append(parse(text))

@@ -1,4 +1,4 @@
-"""Edge tables in Parquet. The ids keep their types."""
+"""Edge tables in Parquet. They are converted as tables in memory are."""
 
 from __future__ import annotations
 

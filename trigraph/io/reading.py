@@ -40,7 +40,7 @@ _WITH_ATTRIBUTES = ("GraphML", "GEXF", "GML")
 # These would pass for strange edge lists.
 _FOREIGN = {
     "a web page or XML of an unknown kind": r"(?i)\s*<(?:\?xml|!doctype|html)\b",
-    "JSON": r'\s*(?:\{\s*"[^"]*"\s*:|\[\s*[\[{])',
+    "JSON": r'\s*(?:(?://|```)[^\r\n]*\s*)*+(?:\{\s*"[^"]*"\s*:|\[\s*[\[{])',
     "a Pajek file": r"(?i)\s*(?:%[^\r\n]*\s*)*+\*(?:vertices|network)\b",
     "a Graphviz file": r'\s*(?:strict\s+)?(?:di)?graph\b[\w" ]*\s*\{(?![\'}])',
     "a DIMACS file": r"(?:c\b[^\r\n]*\s*)*+p (?:sp|edge|max|col) \d+ \d+",
