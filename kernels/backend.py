@@ -130,6 +130,10 @@ class Backend(ABC):
         """The same for strings, which come and go as int64 offsets and the bytes behind them."""
         return None
 
+    def pack_text(self, objects: Array) -> tuple[Array, Array] | None:
+        """An array of objects in that form. None also says that one is no string of UTF-8."""
+        return None
+
     def push_locally(self, csr: Csr, walks: LocalWalks) -> Iterator[LocalRanks]:
         """Each walk's ranking by local pushes, in order. No value of `csr` is negative."""
         raise NotImplementedError(f"the backend {self.name!r} has no local pushes")

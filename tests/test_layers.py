@@ -17,8 +17,8 @@ LAYERS = [
     r"cli|__main__",
 ]
 
-# `prepare`, `save` and `from_table` hand over to a higher layer, which they import when called.
-UPWARD = {("graph", "algorithms.prepare"), ("graph", "io.store"), ("graph", "io.frames")}
+# `prepare` and `save` hand over to a higher layer, which they import when called.
+UPWARD = {("graph", "algorithms.prepare"), ("graph", "io.store")}
 
 
 def imports():

@@ -147,12 +147,12 @@ class Graph:
         >>> Graph.from_table(payments, "payer", "payee", "amount").to_scipy().data.tolist()
         [7.0, 1.0]
         """
-        from trigraph.io.frames import from_table
+        from trigraph.convert.edge_table import Options
+        from trigraph.convert.frames import from_table  # It imports Arrow, which takes a while.
 
-        check_flag("bipartite", bipartite)
-        columns, engine = (source, target, weight), Engine.of(device)
-        made = from_table(table, *columns, directed, bool(bipartite), nodes, duplicates, engine)
-        return wrap(made, engine.pinned)
+        engine = Engine.of(device)
+        options = Options(directed, weight, source, target, duplicates, engine, bipartite=bipartite)
+        return wrap(from_table(table, nodes, options), engine.pinned)
 
     @classmethod
     @graph_call

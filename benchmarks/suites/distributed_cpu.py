@@ -22,8 +22,8 @@ import torch
 
 import trigraph as tg
 from benchmarks import graphs
+from benchmarks.read_once import memory
 from benchmarks.report import Table
-from benchmarks.suites.files import _memory
 from benchmarks.timing import once
 from trigraph.distributed.partition import balanced_cuts
 
@@ -150,12 +150,12 @@ def _measure(path: Path) -> None:
     import pandas  # noqa: F401 (Arrow imports it on first use, where it is installed)
 
     read: Any = tg.distributed.read if "RANK" in os.environ else tg.read
-    rank_nodes, before = tg.pagerank, _memory("VmRSS")
+    rank_nodes, before = tg.pagerank, memory("VmRSS")
     facts: dict[str, Any] = {}
     facts["read"], graph = once(lambda: read(path, device="cpu"))
     facts["first"] = once(lambda: rank_nodes(graph))[0]
     facts["repeat"], scores = once(lambda: rank_nodes(graph))
-    facts |= {"peak": _memory("VmHWM") - before, "entries": getattr(graph, "entries_by_rank", None)}
+    facts |= {"peak": memory("VmHWM") - before, "entries": getattr(graph, "entries_by_rank", None)}
     facts |= {"passes": scores.passes, "bound": scores.error_bound}
     rank = getattr(graph, "rank", 0)
     path.with_suffix(f".{rank}.json").write_text(json.dumps(facts))

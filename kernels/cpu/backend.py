@@ -19,6 +19,7 @@ from trigraph.kernels.cpu import (
     small,
     spmm,
     spmv,
+    strings,
     tiles,
     transpose,
     vectors,
@@ -68,6 +69,9 @@ class NumbaBackend(Backend):
 
     def factorize_text(self, chunks: Sequence[tuple[Array, Array]]) -> tuple[Array, ...] | None:
         return factorize.factorize_text(chunks)
+
+    def pack_text(self, objects: Array) -> tuple[Array, Array] | None:
+        return strings.pack_text(objects)
 
     def push_locally(self, csr: Csr, walks: LocalWalks) -> Iterator[LocalRanks]:
         return local.push_locally(csr, walks)

@@ -67,7 +67,7 @@ def test_one_pass_over_the_whole_graph_proves_the_cores_answer(device, prepared)
     graph = tg.Graph(sample("plain"), device=device)
     peeled = tg.pagerank(graph.prepare() if prepared else graph)
     assert_certified(peeled, exact(sample("plain"), np.ones(N)), 1e-6)
-    assert peeled.passes <= tg.pagerank(graph, nstart=np.ones(N)).passes + 2
+    assert peeled.passes <= tg.pagerank(graph, dangling=np.ones(N)).passes + 2
     assert tg.pagerank(tg.Graph(sample("no core"), device=device)).passes == 2
 
 
@@ -80,12 +80,26 @@ def test_max_iter_counts_the_cores_passes(max_iter):
 
 
 def test_gradients_are_those_of_the_whole_graph():
-    def gradient(**options):
+    def gradient(peel):
         jump = torch.arange(1.0, N + 1, dtype=torch.float64).requires_grad_()
-        ranks = tg.pagerank(sample("weights"), personalization=jump, tol=1e-11, **options)
+        sink = None if peel else jump
+        ranks = tg.pagerank(sample("weights"), personalization=jump, dangling=sink, tol=1e-11)
         return torch.autograd.grad(ranks.to_torch()[100:250].sum(), jump)
 
-    torch.testing.assert_close(gradient(), gradient(nstart=np.ones(N)), atol=1e-14, rtol=1e-7)
+    torch.testing.assert_close(gradient(True), gradient(False), atol=1e-14, rtol=1e-7)
+
+
+@pytest.mark.parametrize("jump", [None, np.arange(N) % 7], ids=["uniform", "personalized"])
+def test_a_warm_start_is_peeled_too(device, jump):
+    graph, truth = (
+        tg.Graph(sample("plain"), device=device),
+        exact(sample("plain"), np.ones(N) if jump is None else jump),
+    )
+    starts = truth.astype(float), np.eye(N)[0], np.eye(N)[150]
+    found = [tg.pagerank(graph, personalization=jump, nstart=start) for start in starts]
+    for ranks in found:
+        assert_certified(ranks, truth, 1e-6)
+    assert found[0].passes == 3 < tg.pagerank(graph, personalization=jump).passes
 
 
 def test_a_graph_that_is_all_core_is_not_peeled():

@@ -7,6 +7,7 @@ import networkx as nx
 import numpy as np
 import pytest
 
+import trigraph as tg
 from tests.io.files import edges, facts
 from trigraph.io import text
 
@@ -248,6 +249,8 @@ def test_gephi(read):
     assert read(content.replace("Undirected", "Directed")).directed
     mixed = read(content + "b,a,undirected,2\nc,a,Directed,1\n")
     assert edges(mixed) == edges(graph) | {("c", "a"): 1}
+    with pytest.raises(ValueError, match="added up the weights of parallel edges"):
+        tg.shortest_paths(read(content + "c,a,Directed,1\n" * 2), "a")
 
 
 def test_konect(read):

@@ -11,9 +11,8 @@ from typing import Any
 import numpy as np
 
 from trigraph.cli.report import Nodes, Report
-from trigraph.errors import warn
+from trigraph.errors import brief, warn
 from trigraph.graph import Graph
-from trigraph.io.request import quote
 from trigraph.labels import ObjectLabels
 
 # The labels that a format cannot hold, or that `read` would refuse in it.
@@ -31,9 +30,9 @@ def _check_as_text(graph: Graph, kind: str) -> None:
     names, advice = list(map(str, graph.nodes)), "write .tg or .json"
     name, count = max(Counter(names).items(), key=itemgetter(1), default=("", 1))
     if count > 1:
-        raise ValueError(f"in {kind}, {count} nodes would have the label {quote(name)}; {advice}")
+        raise ValueError(f"in {kind}, {count} nodes would have the label {brief(name)}; {advice}")
     if kind in _UNFIT and (unfit := list(filter(re.compile(_UNFIT[kind]).search, names))):
-        raise ValueError(f"{kind} cannot hold the label {quote(unfit[0])}; {advice}")
+        raise ValueError(f"{kind} cannot hold the label {brief(unfit[0])}; {advice}")
 
 
 def edge_report(graph: Graph, kind: str) -> Report:

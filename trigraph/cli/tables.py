@@ -14,9 +14,8 @@ import pyarrow.compute as pc
 
 from trigraph.cli.report import Nodes, Report
 from trigraph.cli.terminal import display_width, printable
-from trigraph.errors import warn
-from trigraph.io.cells import to_arrow
-from trigraph.io.request import quote
+from trigraph.convert.cells import to_arrow
+from trigraph.errors import brief, warn
 from trigraph.io.text import PADDING
 from trigraph.labels import ObjectLabels
 
@@ -96,7 +95,7 @@ def write_csv(report: Report, out: IO[bytes], separator: str, escape: bool, guar
 
     columns = [_spelt(column, spell) for column in report.columns.values()]
     if changed:
-        label, text = map(quote, next(iter(changed.items())))
+        label, text = map(brief, next(iter(changed.items())))
         warn(
             f"changed the labels that a spreadsheet or a terminal could run, {len(changed):,} of "
             f"them, such as {label} to {text}; --raw-labels writes them to a file as they are"

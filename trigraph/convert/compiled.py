@@ -44,7 +44,7 @@ def integer_rows(columns: list[Array]) -> tuple[np.ndarray, list[np.ndarray]] | 
     return ids[order], as_rows(codes, order, columns)
 
 
-def text_rows(columns: list[Any]) -> tuple[list[str], list[np.ndarray]] | None:
+def text_rows(columns: list[Any]) -> tuple[Any, list[np.ndarray]] | None:
     """The same for Arrow's strings."""
     import pyarrow as pa
     import pyarrow.compute as pc
@@ -62,7 +62,20 @@ def text_rows(columns: list[Any]) -> tuple[list[str], list[np.ndarray]] | None:
     ends, text, codes = found
     names = pa.LargeStringArray.from_buffers(len(ends) - 1, *map(pa.py_buffer, (ends, text)))
     order = pc.sort_indices(names)
-    return names.take(order).to_pylist(), as_rows(codes, np.from_dlpack(order), columns)
+    return names.take(order), as_rows(codes, np.from_dlpack(order), columns)
+
+
+def packed_text(objects: Any) -> Any:
+    """An array of strings as Arrow's. It is one of two columns, so half the length repays numba."""
+    import pyarrow as pa
+
+    if not isinstance(objects, np.ndarray) or 2 * len(objects) < SMALLEST:
+        return None
+    if (found := _backend().pack_text(objects)) is None:
+        return None
+    return pa.chunked_array(
+        [pa.LargeStringArray.from_buffers(len(objects), *map(pa.py_buffer, found))]
+    )
 
 
 def as_rows(codes: np.ndarray, order: np.ndarray, columns: list[Any]) -> list[np.ndarray]:

@@ -89,18 +89,22 @@ def build(
         labels, (sources, targets, _) = number([*edges.ids, id_columns([], [], nodes)[2]], device)
     edges.ids = []
     weights = None if edges.weights is None else arrays.to_device(edges.weights, device)
+    parts: list[Adjacency] = []
     if directed and isinstance(said, np.ndarray):  # Among directed edges, the others go both ways.
-        xp, both, parts = arrays.library(sources), arrays.to_device(said, device), []
+        xp, both = arrays.library(sources), arrays.to_device(said, device)
         for one_way, chosen in ((False, both), (True, ~both)):
             some = sources[chosen], targets[chosen], None if weights is None else weights[chosen]
-            parts.append(assemble(labels, *some, directed=one_way, duplicates=duplicates).csr)
-        sources = xp.concat([csr.rows() for csr in parts])
-        targets = xp.concat([csr.indices for csr in parts])
+            parts.append(assemble(labels, *some, directed=one_way, duplicates=duplicates))
+        csrs = [part.csr for part in parts]
+        sources = xp.concat([csr.rows() for csr in csrs])
+        targets = xp.concat([csr.indices for csr in csrs])
         if weights is not None or duplicates == "sum":
             ones = partial(arrays.full, value=1, dtype="float64", like=sources)
-            weights = xp.concat([ones(c.nnz) if c.values is None else c.values for c in parts])
+            weights = xp.concat([ones(c.nnz) if c.values is None else c.values for c in csrs])
     entries = labels, sources, targets, weights
     graph = assemble(*entries, directed=directed or sided, duplicates=duplicates)
+    if any(part.summed for part in parts):
+        graph = replace(graph, summed=True)
     if sided and not directed:  # No edge can meet its reverse, so half the sorting is spared.
         graph = both_ways(graph)
     if counts and weights is None:

@@ -200,7 +200,7 @@ def _from_compressed(
     surveyed, extremes = _survey(n, indptr, indices, values, options) if tensors else (False, None)
     if not surveyed:
         checks.check_indptr(indptr, len(indices))
-    canonical = surveyed or _check_columns(indptr, indices, n)
+    canonical = surveyed or check_columns(indptr, indices, n)
     csr = Csr(own(indptr, "int64"), own(indices, "int32"), None, n)
     if (by_column and arrays.requires_grad(values)) or not canonical:
         ends = (csr.indices, csr.rows()) if by_column else (csr.rows(), csr.indices)
@@ -244,7 +244,7 @@ def _is_plain(values: Tensor) -> bool:
     return is_float and values.is_contiguous() and not values.is_neg()
 
 
-def _check_columns(indptr: Array, indices: Array, n: int) -> bool:
+def check_columns(indptr: Array, indices: Array, n: int) -> bool:
     """Require that the columns are in range, and return whether they rise within each row."""
     if arrays.is_tensor(indices):
         checks.check_indices(indices, n, "the matrix")

@@ -10,9 +10,9 @@ from functools import partial
 from itertools import islice
 from pathlib import Path
 
+from trigraph.convert.edge_table import Edges
 from trigraph.io import table, text
 from trigraph.io.edge_list import parse_edge_list
-from trigraph.io.edges import Edges
 from trigraph.io.reading import EDGE_LIST, PARQUET, find_format
 from trigraph.io.request import LineError, Request
 from trigraph.io.sources import Source, opened

@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from trigraph.convert.edge_table import Edges, say_notes
 from trigraph.distributed.collectives import Link, own_device
 from trigraph.distributed.edges import require_integers, share_of
 from trigraph.distributed.graph import ShardedGraph
@@ -20,8 +21,7 @@ from trigraph.distributed.parts import read_part
 from trigraph.distributed.ranks import TIMEOUT, Ranks, join
 from trigraph.engine import Engine
 from trigraph.io.edge_list import require_promised
-from trigraph.io.edges import Edges
-from trigraph.io.reading import naming, request_of, say_notes
+from trigraph.io.reading import naming
 from trigraph.io.request import Request
 from trigraph.kernels.calls import public_call
 from trigraph.kernels.devices import DeviceLike
@@ -85,8 +85,10 @@ def read(
     with ranks.call():
         with ranks.agreed("read") as same:
             place = own_device(device)
-            request = request_of(directed, weight, source, target, duplicates, Engine(str(place)))
-            request = replace(request, encoding=encoding)
+            engine = Engine(str(place))
+            request = Request(
+                directed, weight, source, target, duplicates, engine, encoding=encoding
+            )
             files = _files(os.fspath(path))
             same.update(vars(request), engine=None, device=place.type)
             same["the sizes of the files"] = list(files.values())

@@ -160,10 +160,10 @@ class _Request:
         alpha, (jump, sink, start) = self.alpha, self.vectors(graph)
         limits, warm = (self.tol, self.max_passes), self.given["nstart"] is not None
         how = graph, self.weight, backend, needs_float64(alpha, self.tol)
-        peels = sink is jump and not warm and self.max_passes >= 3
+        peels = sink is jump and self.max_passes >= 3
         steps, core = peeled(*how) if peels else (transitions_of(*how), None)
         if core is not None:
-            return solve_from_core(steps, core, alpha, jump, *limits)
+            return solve_from_core(steps, core, alpha, jump, *limits, start if warm else None)
         return solve(steps, steps.walk(alpha, jump, sink), start * 1, *limits, warm=warm)
 
     def finish(
