@@ -22,6 +22,7 @@ from trigraph.labels import IntLabels, Labels, ObjectLabels, RangeLabels
 # Integers as a NumPy array or a tensor, text as an Arrow array (perhaps of codes into a
 # dictionary), and anything else as a list.
 Column = Any
+Relabel = Callable[[Sequence[Column], str], tuple[Labels, list[Array]]]
 
 # Integer ids are looked up in a table if it has at most this many slots for each id listed.
 _TABLE_SLOTS = 2
@@ -87,6 +88,8 @@ def _as_text(ids: Any) -> Column | None:
     """
     if type(ids[0]) is not str or (isinstance(ids, list) and set(map(type, ids)) != {str}):
         return None
+    if (text := compiled.packed_text(ids)) is not None:
+        return text
     import pyarrow as pa
 
     try:
@@ -298,7 +301,7 @@ def _relabel_text(columns: list[Any]) -> tuple[Labels, list[Array]]:
     import pyarrow.compute as pc
 
     if found := compiled.text_rows(columns):
-        return ObjectLabels(found[0]), found[1]
+        return ObjectLabels.from_arrow(found[0]), found[1]
     chunks = chain.from_iterable(getattr(column, "chunks", [column]) for column in columns)
     encoded = pa.chunked_array(chunks).dictionary_encode()
     names = encoded.chunks[-1].dictionary
@@ -306,7 +309,7 @@ def _relabel_text(columns: list[Any]) -> tuple[Labels, list[Array]]:
     ascending = pc.sort_indices(names)
     codes = np.concatenate([np.from_dlpack(chunk.indices) for chunk in encoded.chunks])
     rows = compiled.as_rows(codes, np.from_dlpack(ascending), columns)
-    return ObjectLabels(names.take(ascending).to_pylist()), rows
+    return ObjectLabels.from_arrow(names.take(ascending)), rows
 
 
 def _relabel_objects(columns: list[list[Any]]) -> tuple[Labels, list[Array]]:
