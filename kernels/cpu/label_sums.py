@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy import int64, uint32, uint64
 
-from trigraph.kernels.cpu.phases import inlined, select
+from trigraph.kernels.cpu.phases import inlined, opaque, select
 
 # A table lasts for a hundred passes over weights that add up to this.
 TOTAL_WEIGHT = 2.0**52
@@ -49,7 +49,7 @@ def add(table: Any, row: Any, label: Any, weight: Any, hashed: bool) -> Any:
     (sums, keys), (floor, mask), slot = table, row, uint64(label)
     if hashed:
         slot &= mask
-        while select(sums[slot] > floor, keys[slot], uint32(label)) != label:
+        while opaque(select(sums[slot] > floor, keys[slot] ^ label, uint32(0))):
             slot += (uint64(label) * uint64(0x9E3779B97F4A7C15)) >> uint64(32) | uint64(1)
             slot &= mask
         keys[slot] = label

@@ -25,9 +25,10 @@ from trigraph.kernels.cpu.phases import inlined
 from trigraph.kernels.csr import Csr
 from trigraph.kernels.threads import in_pieces, run_shared
 
-SMALL = 1 << 12
+# The stored levels together get this many times the graph's bytes, or half of it if the graph needs
+# a transpose too. Each level may take a share of what is left.
+ROOM, SHARE = 2, 0.6
 
-ROOM, SHRINK = 1.0, 0.6
 _ROWS = 512  # in a task
 
 
@@ -37,7 +38,9 @@ def find_communities(
     """See `Backend.find_communities`."""
     if sides[0].value_range()[1] == 0:
         return np.arange(sides[0].num_rows, dtype=np.int32), 0.0
-    roots = _split(sides[0], _search(_first_level(sides), resolution, seed, refine))
+    size = sum(a.nbytes for a in (sides[0].indptr, sides[0].indices, sides[0].values) if a is not None)
+    labels = _search(_first_level(sides), resolution, seed, refine, ROOM * size // len(sides))
+    roots = _split(sides[0], labels)
     return roots, modularity(sides, roots, resolution)
 
 
@@ -71,11 +74,10 @@ def _scaled(csr: Csr, scale: float) -> np.ndarray:
     return weights
 
 
-def _search(level: Level, resolution: float, seed: int, refine: bool) -> np.ndarray:
+def _search(level: Level, resolution: float, seed: int, refine: bool, room: int) -> np.ndarray:
     """Each node's community. Only nodes without weight can share the community 0."""
     mover, labels = Mover(level, resolution, seed), np.arange(level.size, dtype=uint32)
     below: list[tuple[Level, np.ndarray]] = []
-    room = int(ROOM * level.entries) + SMALL
     while True:
         mover.move(level, labels, from_singletons=not (refine and below))
         merged = merge(level, mover.refine(level, labels) if refine else labels, labels)
@@ -83,8 +85,9 @@ def _search(level: Level, resolution: float, seed: int, refine: bool) -> np.ndar
             break
         view, parents, labels = merged
         below.append((level, parents))
-        level = stored(view, min(room, int(SHRINK * view.entries) + SMALL))
-        room -= 0 if level is view else level.entries
+        level, taken = stored(view, int(SHARE * room))
+        room -= taken
+        del view, merged
 
     labels = np.arange(level.size, dtype=uint32)
     while below:

@@ -20,12 +20,13 @@ from numpy import float64, int64, uint32, uint64
 from trigraph.kernels.cpu import label_sums
 from trigraph.kernels.cpu.atomics import fetch_add
 from trigraph.kernels.cpu.jit import claim, jit, prefetch, read_only, unsigned
-from trigraph.kernels.cpu.phases import inlined, select
+from trigraph.kernels.cpu.phases import inlined, opaque, select
 from trigraph.kernels.csr import Csr
 from trigraph.kernels.threads import run_parts, threads_for
 
 NO_NODES = np.empty(0, uint32)
 
+_ROW_BYTES, _ENTRY_BYTES = 16, 8
 _SAMPLE = 16  # One node in this many is read to estimate a level's edges.
 
 
@@ -146,7 +147,7 @@ def _list_neighbors(
 ) -> tuple[Any, Any]:
     """Sum a node's edges, and list the other nodes that they reach. Returns a row and a count."""
     forward, backward, sides, degrees, lengths, owners, offsets, members = view
-    degree, count = degrees[node, 0] + degrees[node, -1], uint64(0)
+    degree, count = float(degrees[node, 0]) + degrees[node, -1], uint64(0)
     sums = label_sums.open_row(table, lengths[node], degree, hashed)
     for side in range(sides):
         starts, ends, indices, weights = edges = backward if side else forward
@@ -154,11 +155,13 @@ def _list_neighbors(
             if place + uint64(8) < offsets[-1]:
                 prefetch(starts, members[place + uint64(8)])
                 prefetch_row(edges, members[place + uint64(4)], weighted)
-            for entry in range(starts[members[place]], ends[members[place]]):
+            entry, end = starts[members[place]], ends[members[place]]
+            while entry < end:
                 found[count] = other = owners[indices[entry]]
                 weight = select(other != node, int64(weights[entry]) if weighted else 1, 0)
                 total = label_sums.add(table, sums, other, weight, hashed)
                 count += uint64((total == weight) & (weight > 0))
+                entry = opaque(entry) + uint64(1)
     return sums, count
 
 
@@ -187,7 +190,7 @@ def _store(
             if start + count <= uint64(len(indices)):
                 for at in range(count):
                     indices[start + at] = found[at]
-                    weights[start + at] = label_sums.add(table, sums, found[at], 0, hashed)
+                    weights[start + at] = label_sums.add(table, sums, found[at], int64(0), hashed)
 
 
 def merge(
@@ -213,8 +216,11 @@ def merge(
     return view, parents, communities
 
 
-def stored(view: Level, room: int) -> Level:
-    """The same level with edges of its own, if they number at most `room`. Otherwise `view`."""
+def stored(view: Level, size: int) -> tuple[Level, int]:
+    """The same level with edges of its own, and their bytes. It stays a view if they exceed `size`."""
+    room = (size - _ROW_BYTES * view.size) // _ENTRY_BYTES
+    if room <= 0:
+        return view, 0
     tables, packed = view.tables(), view.packed()
     found = np.empty((len(tables), int(view.lengths.max()) + 16), uint32)
 
@@ -233,11 +239,12 @@ def stored(view: Level, room: int) -> Level:
 
     most = min(view.entries, view.size**2)
     if most > room and write(0, _SAMPLE)[0] * _SAMPLE > room:
-        return view
+        return view, 0
     count, edges = write(min(most, room), 1)
     if count > room:
-        return view
+        return view, 0
     edges.indices.resize(count, refcheck=False)
     edges.weights.resize(count, refcheck=False)
     lengths = (edges.ends - edges.starts).astype(uint32)
-    return Level((Edges(*map(read_only, edges)),), view.degrees, lengths)
+    level = Level((Edges(*map(read_only, edges)),), view.degrees, lengths)
+    return level, _ROW_BYTES * view.size + _ENTRY_BYTES * count

@@ -31,6 +31,7 @@ from trigraph.kernels.cpu.phases import (
     inlined,
     new_schedule,
     next_task,
+    opaque,
     select,
     take_task,
 )
@@ -102,7 +103,8 @@ def _best(
             if view and place + uint64(2) < last:
                 prefetch_row(edges, row_at(level, place + uint64(2), view), weighted)
             row = row_at(level, place, view)
-            for entry in range(starts[row], ends[row]):
+            entry, end = starts[row], ends[row]
+            while entry < end:
                 other = owners[indices[entry]] if view else indices[entry]
                 weight = select(other != node, int64(weights[entry]) if weighted else 1, 0)
                 if bounded:
@@ -111,7 +113,7 @@ def _best(
                 total = label_sums.add(table, sums, label, weight, hashed)
                 score = total - _expected(state, out, into, label, directed)
                 target = select(score > best, label, target)
-                best = max(best, score)
+                best, entry = max(best, score), opaque(entry) + uint64(1)
     return target, sums
 
 
@@ -126,10 +128,10 @@ def _choose(work: tuple[Any, ...], kind: tuple[bool, ...]) -> Any:
             prefetch_row(level[0], ahead, weighted)
         node = nodes[at]
         target, sums = _best(level, state, table, node, kind)
-        weight = label_sums.add(table, sums, target, 0, hashed)
-        weight -= label_sums.add(table, sums, labels[node], 0, hashed)
+        weight = label_sums.add(table, sums, target, int64(0), hashed)
+        weight -= label_sums.add(table, sums, labels[node], int64(0), hashed)
         nodes[end], targets[end], weights[end] = node, target, weight
-        gains = _gain(level, state, node, target, weight, directed) > 0
+        gains = _gain(level, state, node, target, float64(weight), directed) > 0
         end += uint64(gains & (target != labels[node]))
     return end
 
@@ -140,15 +142,16 @@ def _choose_by_kind(work: tuple[Any, ...]) -> Any:
     level, state, table = work[:3]
     view, weighted, directed = len(level[5]) > 0, len(level[0][3]) > 0, level[3].shape[1] == 2
     hashed, bounded = len(table[1]) > 0, len(state[3]) > 0
+    yes, no = np.bool_(True), np.bool_(False)  # numba would compile again for each literal.
     if directed:
         return _choose(work, (view, weighted, directed, hashed, bounded))
     if view and weighted:
-        return _choose(work, (True, True, False, hashed, bounded))
+        return _choose(work, (yes, yes, no, hashed, bounded))
     if view:
-        return _choose(work, (True, False, False, hashed, bounded))
+        return _choose(work, (yes, no, no, hashed, bounded))
     if weighted:
-        return _choose(work, (False, True, False, hashed, bounded))
-    return _choose(work, (False, False, False, hashed, bounded))
+        return _choose(work, (no, yes, no, hashed, bounded))
+    return _choose(work, (no, no, no, hashed, bounded))
 
 
 @inlined
@@ -194,11 +197,13 @@ def _wake(level: tuple[Any, ...], state: tuple[Any, ...], node: Any, spare: Any)
         starts, ends, indices, _ = backward if side else forward
         for place in range(first, last):
             row = row_at(level, place, view)
-            for entry in range(starts[row], ends[row]):
+            entry, end = starts[row], ends[row]
+            while entry < end:
                 other = owners[indices[entry]] if view else indices[entry]
                 # A write to a spare place is cheaper than a branch that is hard to predict.
                 asleep = uint64(labels[other] != own) > awake[other]
                 awake[select(asleep, uint64(other), spare)] = 1
+                entry = opaque(entry) + uint64(1)
 
 
 @inlined
@@ -223,6 +228,7 @@ def _pass(
     table: tuple[np.ndarray, np.ndarray],
     moves: tuple[np.ndarray, ...],
     ends: np.ndarray,
+    visited: np.ndarray,
     gains: np.ndarray,
     stretch: tuple[int, int, int],
     salt: int,
@@ -246,8 +252,11 @@ def _pass(
             end = _draw(
                 state, range(start + first, start + last), run, batch, salt, nodes, uint64(first)
             )
-            for at in range(uint64(first), end if waking else uint64(first)):
-                awake[nodes[at]] = 0
+            edges = 0
+            for at in range(uint64(first), end):
+                awake[nodes[at]] = not waking
+                edges += level[4][nodes[at]]
+            visited[task] += edges
             ends[task] = _choose_by_kind((level, state, table, moves, uint64(first), end))
         elif step == tasks:
             for each in range(tasks):
@@ -279,11 +288,11 @@ class Mover:
     def move(self, level: Level, labels: np.ndarray, from_singletons: bool) -> None:
         """Improve the communities in `labels`, whose numbers are below the level's size."""
         state, tables = self._state(level, labels, NO_NODES), level.tables()
+        every = max(int(level.lengths.sum()), 1)
         for done in range(MOST_PASSES):
             # At first nearly all nodes move, and it is quicker to leave them all awake.
-            gain = self._pass(level, state, tables, done > 0 or not from_singletons)
-            awake = np.count_nonzero(state[2][: level.size]) / level.size
-            if gain <= TOLERANCE * (awake + 1 / 32) * level.entries / max(self._entries, FLOOR):
+            gain, edges = self._pass(level, state, tables, done > 0 or not from_singletons)
+            if gain <= TOLERANCE * (edges / every + 1 / 32) * level.entries / max(self._entries, FLOOR):
                 break
 
     def refine(self, level: Level, labels: np.ndarray) -> np.ndarray:
@@ -299,7 +308,7 @@ class Mover:
         np.greater(level.lengths, 0, out=awake[: level.size].view(bool))
         return labels, volumes.reshape(-1), awake, bounds, self._factor
 
-    def _pass(self, level: Level, state: tuple[Any, ...], tables: list[Any], waking: bool) -> float:
+    def _pass(self, level: Level, state: tuple[Any, ...], tables: list[Any], waking: bool) -> tuple[float, int]:
         """Returns the modularity that the moves expected to add."""
         run = RUN if level.size > ONE_BY_ONE else 1 << (level.size - 1).bit_length()
         runs, packed, gains = -(-level.size // run), level.packed(), np.zeros(1)
@@ -307,13 +316,14 @@ class Mover:
         threads = min(len(tables), runs)
         moves = np.empty(window, uint32), np.empty(window, uint32), np.empty(window)
         ends = np.empty(1 if threads == 1 else _TASKS_A_THREAD * threads, uint64)
+        visited = np.zeros(len(ends), int64)
         salt = int(self._random.integers(1 << 62)) | 1
 
         def visit(stretch: tuple[int, int, int]) -> None:
-            schedule, rest = new_schedule(), (moves, ends, gains, stretch, salt, waking)
+            schedule, rest = new_schedule(), (moves, ends, visited, gains, stretch, salt, waking)
             run_parts(lambda i: _pass(schedule, packed, state, tables[i], *rest), threads, threads)
 
         # Between stretches, Python can be interrupted.
         for first in range(0, runs, step := 4 * BATCH // window * window):
             visit((first, min(first + step, runs), run))
-        return float(gains[0]) / self._unit
+        return float(gains[0]) / self._unit, int(visited.sum())

@@ -43,6 +43,21 @@ def select(typing_context: Any, condition: Any, yes: Any, no: Any) -> Any:
     return yes(numba.boolean, yes, yes), generate
 
 
+@intrinsic
+def opaque(typing_context: Any, number: Any) -> Any:
+    """The same integer, but LLVM cannot see where it came from.
+
+    It then neither unrolls a loop over it, nor splits a test of it into two branches. On short
+    rows, either would be mispredicted.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        kind = ir.FunctionType(args[0].type, [args[0].type])
+        return builder.asm(kind, "", "=r,0", args, side_effect=False)
+
+    return number(number), generate
+
+
 def new_schedule() -> np.ndarray:
     return np.zeros(2 * _FINISHED, np.int64)
 
