@@ -188,6 +188,20 @@ class Backend(ABC):
         """For `explain`: how the method named `job`, from `bfs` to `triangles`, treats `csr`."""
         return [whole_arrays(csr.indptr, "a binary search for the edge that closes each wedge")]
 
+    def find_communities(
+        self, sides: Sequence[Csr], resolution: float, seed: int, refine: bool
+    ) -> tuple[Array, float]:
+        """For each row the least row of its community, as int32, and their modularity.
+
+        `sides` is a symmetric matrix, or any square one and its transpose. No value is negative.
+        With `refine` the method is Leiden's, and otherwise Louvain's.
+        """
+        raise NotImplementedError(f"the backend {self.name!r} does not optimize modularity")
+
+    def modularity(self, sides: Sequence[Csr], groups: Array, resolution: float) -> float:
+        """The modularity of int32 groups below the number of rows. NaN if the values cancel."""
+        raise NotImplementedError(f"the backend {self.name!r} does not measure modularity")
+
     def row_reduce(self, a: Array, op: str, dtype: str) -> Array:
         """The "sum" or "max" of each row of a dense matrix that is not empty, as `dtype`."""
         return self._rows_of(a).reduce(a.reshape(-1), op, dtype)

@@ -22,6 +22,7 @@ SIZES = {
     "counted columns": "kernels.arrays._COUNTED_AT_ONCE",
     "default step limits": "algorithms.ranking.iteration._STEPS",
     "exchanged edges": "distributed.collectives.PIECE",
+    "labels with their own slots": "kernels.cpu.label_sums.DIRECT",
     "least ids for compiled kernels": "convert.compiled.SMALLEST",
     "layout bits": "kernels.api.layouts.BITS_AT_ONCE",
     "longest row in one launch": "kernels.gpu.one_launch.LONGEST",

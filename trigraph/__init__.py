@@ -12,6 +12,8 @@ from trigraph.kernels.lazy import exports
 if TYPE_CHECKING:
     from trigraph import datasets, distributed, kernels
     from trigraph.algorithms.attention.attention import attention
+    from trigraph.algorithms.community.leiden import leiden, louvain
+    from trigraph.algorithms.community.modularity import modularity
     from trigraph.algorithms.explain import explain
     from trigraph.algorithms.paths.bfs import bfs
     from trigraph.algorithms.paths.shortest_paths import shortest_paths
@@ -63,8 +65,11 @@ __all__ = [
     "katz_centrality",
     "kernels",
     "largest_component",
+    "leiden",
     "load",
     "local_pagerank",
+    "louvain",
+    "modularity",
     "pagerank",
     "personalized_pagerank",
     "rank_inflow",
@@ -102,8 +107,11 @@ if not TYPE_CHECKING:
             "katz_centrality": "algorithms.ranking.katz",
             "kernels": "kernels",
             "largest_component": "algorithms.structure.components",
+            "leiden": "algorithms.community.leiden",
             "load": "io.loading",
             "local_pagerank": "algorithms.ranking.local",
+            "louvain": "algorithms.community.leiden",
+            "modularity": "algorithms.community.modularity",
             "pagerank": "algorithms.ranking.pagerank",
             "personalized_pagerank": "algorithms.ranking.personalized",
             "rank_inflow": "algorithms.ranking.inflow",

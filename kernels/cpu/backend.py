@@ -14,7 +14,9 @@ from trigraph.kernels.cpu import (
     entries,
     factorize,
     induced,
+    leiden,
     local,
+    modularity,
     segments,
     small,
     spmm,
@@ -71,6 +73,14 @@ class NumbaBackend(Backend):
 
     def push_locally(self, csr: Csr, walks: LocalWalks) -> Iterator[LocalRanks]:
         return local.push_locally(csr, walks)
+
+    def find_communities(
+        self, sides: Sequence[Csr], resolution: float, seed: int, refine: bool
+    ) -> tuple[np.ndarray, float]:
+        return leiden.find_communities(sides, resolution, seed, refine)
+
+    def modularity(self, sides: Sequence[Csr], groups: np.ndarray, resolution: float) -> float:
+        return modularity.modularity(sides, groups, resolution)
 
     def plan_segments(self, indptr: np.ndarray) -> segments.Segments:
         return segments.Segments(indptr)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Hashable
 from typing import Any
 
 from trigraph.adjacency import Adjacency
+from trigraph.algorithms.community.modularity_steps import MODULARITY_OPS, ON_THE_CPU
 from trigraph.algorithms.paths.lengths import with_lightest_edges
 from trigraph.algorithms.ranking.operators import inflow
 from trigraph.algorithms.ranking.peeling import peeled
@@ -15,7 +16,7 @@ from trigraph.algorithms.structure.components import strong_backend
 from trigraph.algorithms.structure.steps import STRUCTURE_OPS
 from trigraph.checks import check_choice
 from trigraph.engine import Engine, graph_call
-from trigraph.graph import engine_for, unwrap
+from trigraph.graph import engine_for, host_engine, unwrap
 from trigraph.kernels import arrays
 from trigraph.kernels.backend import Backend
 from trigraph.kernels.checks import whole_number
@@ -138,6 +139,7 @@ OPS: dict[str, tuple[str | None, Callable[..., list[Step]]]] = {
     "row_normalize": ("weight", _row_normalize),
     "topk_neighbors": ("weight", _topk_neighbors),
     **STRUCTURE_OPS,
+    **MODULARITY_OPS,
 }
 
 
@@ -201,4 +203,6 @@ def explain(
             op, graph, chosen, [s._replace(lengths=arrays.to_numpy(s.lengths)) for s in steps]
         )
 
+    if op in ON_THE_CPU:
+        return host_engine(G, device, backend, [], ON_THE_CPU[op]).run(describe)
     return engine_for(G, device, backend, hub_threshold).run(describe)
