@@ -1,0 +1,100 @@
+"""The heaviest label of each row, counted in a hash table that is as small as the row."""
+
+from __future__ import annotations
+
+import numpy as np
+from numba import int64, uint64
+
+from trigraph.kernels import votes
+from trigraph.kernels.cpu.jit import claim, jit, prefetch, read_only, unsigned
+from trigraph.kernels.csr import Csr
+from trigraph.kernels.threads import run_shared
+from trigraph.kernels.triage import Method, Step
+
+_ROWS = 256  # that a thread draws at once
+_AHEAD = 16
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+
+
+@jit
+def _slot(keys, bits, key):
+    """Where `key` is, or belongs, among the first 2^bits keys. A free slot holds -1."""
+    slot = uint64(key) * _GOLDEN >> uint64(64 - bits)
+    while keys[slot] != key and keys[slot] >= 0:
+        slot = (slot + uint64(1)) & uint64((1 << bits) - 1)
+    return slot
+
+
+@jit
+def _elect(tickets, indptr, indices, values, longest, labels, rows, salts, elected):
+    """Without salts, `rows` is not read."""
+    keys, totals = np.empty(8 * longest + 4, np.int32), np.empty(8 * longest + 4, np.int64)
+    while True:
+        first = claim(tickets) * _ROWS
+        if first >= len(elected):
+            return
+        for place in range(first, min(first + _ROWS, len(elected))):
+            row, salt = (rows[place], int64(salts[place])) if len(salts) else (place, 0)
+            length, bits = int64(indptr[row + 1] - indptr[row]), 2
+            while 1 << bits < 4 * length:
+                bits += 1
+            keys[: 1 << bits] = -1
+            best = winner = 0
+            for entry in range(indptr[row], indptr[row + 1]):
+                prefetch(labels, indices[min(entry + uint64(_AHEAD), uint64(len(indices) - 1))])
+                voter = indices[entry]
+                if voter != row:
+                    key = labels[voter] ^ salt
+                    slot, total = _slot(keys, bits, key), 1 if values is None else values[entry]
+                    total += totals[slot] if keys[slot] == key else 0
+                    keys[slot], totals[slot] = key, total
+                    if total > best or (total == best and key < winner):
+                        best, winner = total, key
+            needed = 0
+            if len(salts):
+                slot = _slot(keys, bits, labels[row] ^ salt)
+                needed = (totals[slot] if keys[slot] >= 0 else 0) + (values is not None) * length
+            elected[place] = winner ^ salt if best > needed else labels[row]
+
+
+@jit
+def _mark(tickets, indptr, indices, rows, marks):
+    while True:
+        first = claim(tickets) * _ROWS
+        if first >= len(rows):
+            return
+        for row in rows[first : first + _ROWS]:
+            for entry in range(indptr[row], indptr[row + 1]):
+                if not marks[indices[entry]]:  # Threads then share the line instead of taking it.
+                    marks[indices[entry]] = True
+
+
+class Votes(votes.Votes):
+    def __init__(self, csr: Csr) -> None:
+        super().__init__(csr)
+        self._pattern = unsigned(csr.indptr), unsigned(csr.indices)
+        self._longest = int(csr.lengths().max(initial=0))
+
+    def elect(
+        self, labels: np.ndarray, rows: np.ndarray | None = None, salts: np.ndarray | None = None
+    ) -> np.ndarray:
+        elected = np.empty(len(labels if rows is None else rows), np.int32)
+        if rows is None:  # Empty arrays save compiling twice.
+            rows, salts = np.empty(0, np.int64), np.empty(0, np.int32)
+        matrix = *self._pattern, read_only(self.csr.values), self._longest
+        run_shared(_elect, self._work(elected), *matrix, labels, rows, salts, elected)
+        return elected
+
+    def mark_neighbors(self, rows: np.ndarray, marks: np.ndarray) -> None:
+        run_shared(_mark, self._work(rows), *self._pattern, rows, marks)
+
+    def _work(self, rows: np.ndarray) -> int:
+        return 4 * len(rows) * (1 + self.csr.nnz // max(self.csr.num_rows, 1))
+
+    def describe(self) -> Step:
+        method = Method(
+            "CSR rows", f"{_ROWS} rows at a time", "one row, read in order",
+            "a sum for each label, in a hash table of the row's size",
+            "nothing: a row stays in its thread", "numba", "a thread finishes a row of any length",
+        )  # fmt: skip
+        return Step(self.csr.lengths(), [method], votes.TITLE, has_hubs=False)
