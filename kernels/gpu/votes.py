@@ -65,10 +65,7 @@ def _sort(
             flip = -((rank >> (phase + 1)) & 1)  # Every other run descends.
             keys ^= flip
             for bit in tl.static_range(phase, -1, -1):
-                if bit < HELD_BITS:
-                    keys = _order_pairs(keys, THREAD_BITS + bit)
-                else:
-                    keys = _order_pairs(keys, bit - HELD_BITS)
+                keys = _order_pairs(keys, bit)
             keys ^= flip
     return keys
 
@@ -98,13 +95,13 @@ def _running_totals(
 ) -> tl.tensor:
     totals, last, tail = votes, keys, votes
     for bit in tl.static_range(HELD_BITS):
-        totals, last, tail = _merge_runs(keys, totals, last, tail, THREAD_BITS + bit)
-    first, last, tail = tl.min(keys, 0), tl.max(last, 0), tl.max(tail, 0)
+        totals, last, tail = _merge_runs(keys, totals, last, tail, bit)
+    first, last, tail = tl.min(keys, 1), tl.max(last, 1), tl.max(tail, 1)
     before = tl.zeros_like(tail)
     for bit in tl.static_range(THREAD_BITS):
         if bit < lane_bits:
             before, last, tail = _merge_runs(first, before, last, tail, bit)
-    return totals + tl.where(keys == first[None, :], before[None, :], 0)
+    return totals + tl.where(keys == first[:, None], before[:, None], 0)
 
 
 @triton.jit
@@ -112,7 +109,7 @@ def _over_row(
     tile: tl.tensor, OP: tl.constexpr, lane_bits: tl.tensor, THREAD_BITS: tl.constexpr
 ) -> tl.tensor:
     """Give each thread the "sum" or "max" of its row."""
-    x = tl.sum(tile, 0) if OP == "sum" else tl.max(tile, 0)
+    x = tl.sum(tile, 1) if OP == "sum" else tl.max(tile, 1)
     for bit in tl.static_range(THREAD_BITS):
         if bit < lane_bits:
             other, _ = _exchange(x, bit)
@@ -141,26 +138,26 @@ def _count(
     SHORTCUT: tl.constexpr,
 ) -> None:
     """Elect a label for each range, or with `totals_ptr` store its sorted keys and their totals."""
-    thread, held = tl.arange(0, 1 << THREAD_BITS), tl.arange(0, 1 << HELD_BITS)[:, None]
+    thread, held = tl.arange(0, 1 << THREAD_BITS), tl.arange(0, 1 << HELD_BITS)[None, :]
     slot = begin + (((tl.program_id(0).to(tl.int64) << THREAD_BITS) + thread) >> lane_bits)
     live, lane = slot < end, thread & ((1 << lane_bits) - 1)
     place, row = tl.load(places_ptr + slot, live, 0), tl.load(rows_ptr + slot, live, 0)
     start, length = tl.load(starts_ptr + slot, live, 0), tl.load(lengths_ptr + slot, live, 0)
     salt = tl.load(salts_ptr + place * salted) * salted
-    offset, rank = (held << lane_bits) + lane[None, :], (lane[None, :] << HELD_BITS) + held
+    offset, rank = (held << lane_bits) + lane[:, None], (lane[:, None] << HELD_BITS) + held
 
-    voter = tl.load(indices_ptr + start[None, :] + offset, offset < length[None, :], -1)
-    counts = (voter >= 0) & (voter != row[None, :])
-    keys = tl.where(counts, tl.load(labels_ptr + voter, counts, 0) ^ salt[None, :], -1)
+    voter = tl.load(indices_ptr + start[:, None] + offset, offset < length[:, None], -1)
+    counts = (voter >= 0) & (voter != row[:, None])
+    keys = tl.where(counts, tl.load(labels_ptr + voter, counts, 0) ^ salt[:, None], -1)
     if values_ptr is None:
         votes = counts.to(tl.int32)
     else:
-        votes = tl.load(values_ptr + start[None, :] + offset, counts, 0)
+        votes = tl.load(values_ptr + start[:, None] + offset, counts, 0)
 
     open_rows = True
     if totals_ptr is None:
-        winner = own = tl.load(labels_ptr + row) ^ salt
-        is_own = keys == own[None, :]
+        own = tl.load(labels_ptr + row) ^ salt
+        winner, is_own = own, keys == own[:, None]
         own_votes = _over_row(tl.where(is_own, votes, 0), "sum", lane_bits, THREAD_BITS)
         if SHORTCUT:
             rest = _over_row(tl.where(is_own, 0, votes), "sum", lane_bits, THREAD_BITS)
@@ -172,18 +169,18 @@ def _count(
         else:
             wide = _sort(keys.to(tl.int64) << 32 | offset, rank, lane_bits, HELD_BITS, THREAD_BITS)
             keys = (wide >> 32).to(tl.int32)
-            votes = tl.load(values_ptr + start[None, :] + wide.to(tl.int32), keys >= 0, 0)
+            votes = tl.load(values_ptr + start[:, None] + wide.to(tl.int32), keys >= 0, 0)
         totals = _running_totals(keys, votes, lane_bits, HELD_BITS, THREAD_BITS)
         if totals_ptr is None:
             best = _over_row(totals, "max", lane_bits, THREAD_BITS)
-            heaviest = tl.where(totals == best[None, :], ~keys, -(2**31))
+            heaviest = tl.where(totals == best[:, None], ~keys, -(2**31))
             least = ~_over_row(heaviest, "max", lane_bits, THREAD_BITS)
             needed = own_votes if values_ptr is None else own_votes + length
             winner = tl.where(best > needed * salted, least, own)
         else:
-            at = ((slot - begin) << (lane_bits + HELD_BITS))[None, :] + rank
-            tl.store(out_ptr + at, keys, live[None, :])
-            tl.store(totals_ptr + at, totals, live[None, :])
+            at = ((slot - begin) << (lane_bits + HELD_BITS))[:, None] + rank
+            tl.store(out_ptr + at, keys, live[:, None])
+            tl.store(totals_ptr + at, totals, live[:, None])
     if totals_ptr is None:
         tl.store(out_ptr + place, winner ^ salt, live & (lane == 0))
 
