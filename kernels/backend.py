@@ -14,6 +14,7 @@ from typing import ClassVar
 from trigraph.kernels import arrays, groups, triangles, undirected
 from trigraph.kernels.array_vectors import ArrayVectors
 from trigraph.kernels.arrays import Array
+from trigraph.kernels.brandes import Brandes
 from trigraph.kernels.csr import Csr, per_pattern
 from trigraph.kernels.local import LocalRanks, LocalWalks
 from trigraph.kernels.product import Product
@@ -21,6 +22,7 @@ from trigraph.kernels.row_terms import Ranking
 from trigraph.kernels.segments import Segments
 from trigraph.kernels.triage import HUB_THRESHOLD, Method, whole_arrays
 from trigraph.kernels.vectors import Vectors, Walk, WholeSolver
+from trigraph.kernels.votes import Votes
 
 
 @dataclass(frozen=True)
@@ -187,6 +189,14 @@ class Backend(ABC):
     def methods(self, job: str, csr: Csr) -> list[Method]:
         """For `explain`: how the method named `job`, from `bfs` to `triangles`, treats `csr`."""
         return [whole_arrays(csr.indptr, "a binary search for the edge that closes each wedge")]
+
+    def brandes(self, csr: Csr, directed: bool) -> Brandes:
+        """The plan for sums over the shortest paths of a square matrix."""
+        return Brandes(csr)
+
+    def votes(self, csr: Csr) -> Votes:
+        """The plan for finding the heaviest label of each row."""
+        return Votes(csr)
 
     def row_reduce(self, a: Array, op: str, dtype: str) -> Array:
         """The "sum" or "max" of each row of a dense matrix that is not empty, as `dtype`."""

@@ -18,6 +18,12 @@ import torch
 SIZES = {
     "attention tile": "kernels.attention.rows.LARGEST_TILE",
     "block score slots": "kernels.attention.gpu.scores.SLOTS_AT_ONCE",
+    "block of searches": "kernels.brandes._AT_ONCE",
+    "bytes of a block of searches": "kernels.gpu.brandes.BLOCK_BYTES",
+    "careful steps from": "algorithms.community.label_propagation.CAREFUL_FROM",
+    "largest path count on triton": "kernels.gpu.brandes.LARGEST",
+    "sorted votes": "kernels.votes.SORTED_AT_ONCE",
+    "tile of a search": "kernels.gpu.brandes.TILE",
     "cells of a walk": "kernels.cpu.local.CELLS",
     "counted columns": "kernels.arrays._COUNTED_AT_ONCE",
     "default step limits": "algorithms.ranking.iteration._STEPS",

@@ -12,7 +12,9 @@ from trigraph.kernels.lazy import exports
 if TYPE_CHECKING:
     from trigraph import datasets, distributed, kernels
     from trigraph.algorithms.attention.attention import attention
+    from trigraph.algorithms.community.label_propagation import label_propagation
     from trigraph.algorithms.explain import explain
+    from trigraph.algorithms.paths.betweenness import betweenness_centrality
     from trigraph.algorithms.paths.bfs import bfs
     from trigraph.algorithms.paths.shortest_paths import shortest_paths
     from trigraph.algorithms.ranking.eigenvector import eigenvector_centrality
@@ -49,6 +51,7 @@ __all__ = [
     "Paths",
     "Scores",
     "attention",
+    "betweenness_centrality",
     "bfs",
     "clustering",
     "connected_components",
@@ -62,6 +65,7 @@ __all__ = [
     "hits",
     "katz_centrality",
     "kernels",
+    "label_propagation",
     "largest_component",
     "load",
     "local_pagerank",
@@ -88,6 +92,7 @@ if not TYPE_CHECKING:
             "Paths": "results.paths",
             "Scores": "results.scores",
             "attention": "algorithms.attention.attention",
+            "betweenness_centrality": "algorithms.paths.betweenness",
             "bfs": "algorithms.paths.bfs",
             "clustering": "algorithms.structure.triangles",
             "connected_components": "algorithms.structure.components",
@@ -101,6 +106,7 @@ if not TYPE_CHECKING:
             "hits": "algorithms.ranking.hits",
             "katz_centrality": "algorithms.ranking.katz",
             "kernels": "kernels",
+            "label_propagation": "algorithms.community.label_propagation",
             "largest_component": "algorithms.structure.components",
             "load": "io.loading",
             "local_pagerank": "algorithms.ranking.local",

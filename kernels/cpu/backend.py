@@ -11,6 +11,7 @@ from trigraph.kernels.arrays import Array
 from trigraph.kernels.backend import Backend
 from trigraph.kernels.cpu import (
     block_vectors,
+    brandes,
     entries,
     factorize,
     induced,
@@ -22,6 +23,7 @@ from trigraph.kernels.cpu import (
     tiles,
     transpose,
     vectors,
+    votes,
 )
 from trigraph.kernels.csr import Csr, per_matrix, per_pattern
 from trigraph.kernels.host import structure
@@ -71,6 +73,12 @@ class NumbaBackend(Backend):
 
     def push_locally(self, csr: Csr, walks: LocalWalks) -> Iterator[LocalRanks]:
         return local.push_locally(csr, walks)
+
+    def brandes(self, csr: Csr, directed: bool) -> brandes.Brandes:
+        return brandes.Brandes(csr)
+
+    def votes(self, csr: Csr) -> votes.Votes:
+        return votes.Votes(csr)
 
     def plan_segments(self, indptr: np.ndarray) -> segments.Segments:
         return segments.Segments(indptr)

@@ -35,20 +35,11 @@ _AHEAD = 8
 
 @jit
 def _credit(sums, node, amount):
-    """Add a dependency to a node's whole part and to its fraction."""
-    if amount > 0:
-        whole = int64(amount)
-        fraction = sums[node, 1] + int64((amount - whole) * 2.0**_FRACTION_BITS)
-        sums[node, 0] += whole + (fraction >> _FRACTION_BITS)
-        sums[node, 1] = fraction & ((1 << _FRACTION_BITS) - 1)
-
-
-@jit
-def _look_ahead(indptr, indices, order, place, end):
-    if place + 2 * _AHEAD < end:
-        prefetch(indptr, order[place + 2 * _AHEAD])
-    if place + _AHEAD < end:
-        prefetch(indices, indptr[order[place + _AHEAD]])
+    """Add to a node's whole part and fraction. With a branch, numba would count references here."""
+    whole = int64(amount)
+    fraction = sums[node, 1] + int64((amount - whole) * 2.0**_FRACTION_BITS)
+    sums[node, 0] += whole + (fraction >> _FRACTION_BITS)
+    sums[node, 1] = fraction & ((1 << _FRACTION_BITS) - 1)
 
 
 @jit
@@ -71,14 +62,13 @@ def _by_levels(indptr, indices, source, extra, sums, order, counts, flow, starts
             fits = low >= _SMALLEST / _SHRINK
         tail = uint64(end)
         for place in range(first, end):
-            _look_ahead(indptr, indices, order, place, end)
+            prefetch(indices, indptr[order[min(place + _AHEAD, end - 1)]])
             node, count = order[place], counts[place]
             work += int64(indptr[node + uint64(1)] - indptr[node])
             for entry in range(indptr[node], indptr[node + uint64(1)]):
                 target = indices[entry]
-                if flow[target] == 0:
-                    order[tail] = target
-                    tail += uint64(1)
+                order[tail] = target  # It stays there only if it is new. A branch would cost more.
+                tail += uint64(flow[target] == 0)
                 flow[target] += count
         first, end, depth = end, int64(tail), depth + 1
     for place in range(end):
@@ -90,7 +80,9 @@ def _by_levels(indptr, indices, source, extra, sums, order, counts, flow, starts
     for level in range(depth - 1, 0, -1):
         first = int64(starts[level]) >> 1
         for place in range(first, end):
-            _look_ahead(indptr, indices, order, place, end)
+            ahead = order[min(place + _AHEAD, end - 1)]
+            prefetch(indices, indptr[ahead])
+            prefetch(sums, 2 * ahead)
             node, handed = order[place], 0.0
             if end < reached:
                 for entry in range(indptr[node], indptr[node + uint64(1)]):
@@ -226,7 +218,7 @@ class _Searcher:
         self.sums = np.zeros((n, 2), np.int64)
         self._graph = float(searches.endpoints), unsigned(csr.indptr), unsigned(csr.indices)
         self._lengths, self._slack = read_only(csr.values), 1 + searches.tie
-        self._sweeps = self.sums, np.empty(n, np.uint32), np.empty(n), np.zeros(n)
+        self._sweeps = self.sums, np.empty(n + 1, np.uint32), np.empty(n), np.zeros(n)
         self._starts = np.empty(n, np.uint32)
         self._heap: tuple[np.ndarray, ...] = ()
 

@@ -15,6 +15,7 @@ from trigraph.kernels.gpu import (
     bfs,
     blocked_plan,
     blocked_spmv,
+    brandes,
     components,
     cores,
     dense,
@@ -28,6 +29,7 @@ from trigraph.kernels.gpu import (
     symmetry,
     triangles,
     vectors,
+    votes,
 )
 from trigraph.kernels.product import Planned, Product
 from trigraph.kernels.readiness import build_fault
@@ -73,6 +75,13 @@ class TritonBackend(TorchBackend):
         if not precise and isinstance(product.plan, blocked_spmv.Plan):
             product.depth = product.plan.rough_depth
         return product
+
+    def brandes(self, csr: Csr, directed: bool) -> brandes.Brandes:
+        reverse = directed and not symmetry.is_symmetric(csr)
+        return brandes.Brandes(csr, self.transposed(csr) if reverse else csr)
+
+    def votes(self, csr: Csr) -> votes.Votes:
+        return votes.Votes(csr, self.threshold)
 
     def plan_segments(self, indptr: Tensor) -> hubs.Segments:
         return hubs.Segments(indptr, Hubs(indptr, min(self.threshold, hubs.LONGEST_ROW)))

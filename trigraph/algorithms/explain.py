@@ -6,6 +6,8 @@ from collections.abc import Callable, Hashable
 from typing import Any
 
 from trigraph.adjacency import Adjacency
+from trigraph.algorithms.community.label_propagation import SWEEPS, votes_of
+from trigraph.algorithms.paths.betweenness import betweenness_engine, plan_for
 from trigraph.algorithms.paths.lengths import with_lightest_edges
 from trigraph.algorithms.ranking.operators import inflow
 from trigraph.algorithms.ranking.peeling import peeled
@@ -125,6 +127,14 @@ def _attention(
     return attention_steps(graph, backend.name, backend.threshold, dim, dtype)
 
 
+def _betweenness(graph: Adjacency, weight: Weight, backend: Backend) -> list[Step]:
+    return plan_for(graph, weight, backend).steps()
+
+
+def _label_propagation(graph: Adjacency, weight: Weight, backend: Backend) -> list[Step]:
+    return [votes_of(graph, weight, backend).describe()]
+
+
 # For each function: its default `weight`, and what builds its steps from its own options.
 OPS: dict[str, tuple[str | None, Callable[..., list[Step]]]] = {
     "pagerank": ("weight", _pagerank),
@@ -138,6 +148,8 @@ OPS: dict[str, tuple[str | None, Callable[..., list[Step]]]] = {
     "row_normalize": ("weight", _row_normalize),
     "topk_neighbors": ("weight", _topk_neighbors),
     **STRUCTURE_OPS,
+    "betweenness_centrality": (None, _betweenness),
+    "label_propagation": ("weight", _label_propagation),
 }
 
 
@@ -182,14 +194,20 @@ def explain(
         raise TypeError(f"the plan of {op} is shaped by {', '.join(known)}, not by {strays[0]}")
     weight = options.pop("weight", default_weight)
 
+    engine = engine_for(G, device, backend, hub_threshold)
+    if op == "betweenness_centrality":
+        engine = betweenness_engine(G, weight, device, backend)
+
     def describe(engine: Engine) -> Explanation:
-        data = with_lightest_edges(G, engine, weight) if op == "shortest_paths" else G
+        has_paths = op in ("shortest_paths", "betweenness_centrality")
+        data = with_lightest_edges(G, engine, weight) if has_paths else G
         graph = unwrap(data, engine, weight)
         if op == "attention":  # It runs on tensors alone, and pays for compiling sooner.
             from trigraph.algorithms.attention.plan import backend_for
 
             engine = engine._replace(backend=backend_for(graph.csr, backend).name)
-        chosen = engine.backend_for(graph.csr)
+        columns = {"betweenness_centrality": graph.num_nodes, "label_propagation": SWEEPS}
+        chosen = engine.backend_for(graph.csr, columns.get(op, 1))
         if options.get("connection") == "strong" and graph.directed:
             graph, chosen = graph.kept_on(arrays.CPU), strong_backend(engine)
         graph = graph.adopted(chosen)
@@ -201,4 +219,4 @@ def explain(
             op, graph, chosen, [s._replace(lengths=arrays.to_numpy(s.lengths)) for s in steps]
         )
 
-    return engine_for(G, device, backend, hub_threshold).run(describe)
+    return engine.run(describe)

@@ -95,7 +95,9 @@ class Scores(Mapping[Any, Any]):
     def top(self, k: int = 10) -> list[tuple[Any, Any]]:
         """The k best `(label, value)` pairs, best first. Ties go to the earlier row."""
         values = arrays.beside(self._values, self._values)
-        rows = best_rows(values, whole_number("k", k))
+        known = values == values  # NaN comes last.
+        ranked = values if known.all() else arrays.library(values).where(known, values, -np.inf)
+        rows = best_rows(ranked, whole_number("k", k))
         return list(
             zip(self._labels.take(arrays.to_numpy(rows)), values[rows].tolist(), strict=True)
         )

@@ -1,0 +1,1 @@
+"""Communities: groups of nodes with many edges inside them and few between them."""
