@@ -14,6 +14,7 @@ from typing import ClassVar
 from trigraph.kernels import arrays, groups, triangles, undirected
 from trigraph.kernels.array_vectors import ArrayVectors
 from trigraph.kernels.arrays import Array
+from trigraph.kernels.brandes import Brandes
 from trigraph.kernels.csr import Csr, per_pattern
 from trigraph.kernels.local import LocalRanks, LocalWalks
 from trigraph.kernels.product import Product
@@ -21,6 +22,7 @@ from trigraph.kernels.row_terms import Ranking
 from trigraph.kernels.segments import Segments
 from trigraph.kernels.triage import HUB_THRESHOLD, Method, whole_arrays
 from trigraph.kernels.vectors import Vectors, Walk, WholeSolver
+from trigraph.kernels.votes import Votes
 
 
 @dataclass(frozen=True)
@@ -205,6 +207,14 @@ class Backend(ABC):
     def modularity(self, sides: Sequence[Csr], groups: Array, resolution: float) -> float:
         """The modularity of int32 groups below the number of rows. NaN if the values cancel."""
         raise NotImplementedError(f"the backend {self.name!r} does not measure modularity")
+
+    def brandes(self, csr: Csr, directed: bool) -> Brandes:
+        """The plan for sums over the shortest paths of a square matrix."""
+        return Brandes(csr)
+
+    def votes(self, csr: Csr) -> Votes:
+        """The plan for finding the heaviest label of each row."""
+        return Votes(csr)
 
     def row_reduce(self, a: Array, op: str, dtype: str) -> Array:
         """The "sum" or "max" of each row of a dense matrix that is not empty, as `dtype`."""

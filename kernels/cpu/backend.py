@@ -12,6 +12,7 @@ from trigraph.kernels.backend import Backend
 from trigraph.kernels.cpu import (
     bfs,
     block_vectors,
+    brandes,
     components,
     cores,
     dijkstra,
@@ -31,6 +32,7 @@ from trigraph.kernels.cpu import (
     triangles,
     undirected,
     vectors,
+    votes,
 )
 from trigraph.kernels.csr import Csr, per_matrix, per_pattern
 from trigraph.kernels.local import LocalRanks, LocalWalks
@@ -99,6 +101,12 @@ class NumbaBackend(Backend):
 
     def modularity(self, sides: Sequence[Csr], groups: np.ndarray, resolution: float) -> float:
         return modularity.modularity(sides, groups, resolution)
+
+    def brandes(self, csr: Csr, directed: bool) -> brandes.Brandes:
+        return brandes.Brandes(csr)
+
+    def votes(self, csr: Csr) -> votes.Votes:
+        return votes.Votes(csr)
 
     def plan_segments(self, indptr: np.ndarray) -> segments.Segments:
         return segments.Segments(indptr)

@@ -38,7 +38,9 @@ def find_communities(
     """See `Backend.find_communities`."""
     if sides[0].value_range()[1] == 0:
         return np.arange(sides[0].num_rows, dtype=np.int32), 0.0
-    size = sum(a.nbytes for a in (sides[0].indptr, sides[0].indices, sides[0].values) if a is not None)
+    size = sum(
+        a.nbytes for a in (sides[0].indptr, sides[0].indices, sides[0].values) if a is not None
+    )
     labels = _search(_first_level(sides), resolution, seed, refine, ROOM * size // len(sides))
     roots = _split(sides[0], labels)
     return roots, modularity(sides, roots, resolution)

@@ -292,7 +292,9 @@ class Mover:
         for done in range(MOST_PASSES):
             # At first nearly all nodes move, and it is quicker to leave them all awake.
             gain, edges = self._pass(level, state, tables, done > 0 or not from_singletons)
-            if gain <= TOLERANCE * (edges / every + 1 / 32) * level.entries / max(self._entries, FLOOR):
+            if gain <= TOLERANCE * (edges / every + 1 / 32) * level.entries / max(
+                self._entries, FLOOR
+            ):
                 break
 
     def refine(self, level: Level, labels: np.ndarray) -> np.ndarray:
@@ -308,7 +310,9 @@ class Mover:
         np.greater(level.lengths, 0, out=awake[: level.size].view(bool))
         return labels, volumes.reshape(-1), awake, bounds, self._factor
 
-    def _pass(self, level: Level, state: tuple[Any, ...], tables: list[Any], waking: bool) -> tuple[float, int]:
+    def _pass(
+        self, level: Level, state: tuple[Any, ...], tables: list[Any], waking: bool
+    ) -> tuple[float, int]:
         """Returns the modularity that the moves expected to add."""
         run = RUN if level.size > ONE_BY_ONE else 1 << (level.size - 1).bit_length()
         runs, packed, gains = -(-level.size // run), level.packed(), np.zeros(1)

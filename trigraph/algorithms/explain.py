@@ -6,7 +6,9 @@ from collections.abc import Callable, Hashable
 from typing import Any
 
 from trigraph.adjacency import Adjacency
+from trigraph.algorithms.community.label_propagation import SWEEPS, votes_of
 from trigraph.algorithms.community.modularity_steps import MODULARITY_OPS, ON_THE_CPU
+from trigraph.algorithms.paths.betweenness import betweenness_engine, plan_for
 from trigraph.algorithms.paths.lengths import with_lightest_edges
 from trigraph.algorithms.ranking.operators import inflow
 from trigraph.algorithms.ranking.peeling import peeled
@@ -126,6 +128,14 @@ def _attention(
     return attention_steps(graph, backend.name, backend.threshold, dim, dtype)
 
 
+def _betweenness(graph: Adjacency, weight: Weight, backend: Backend) -> list[Step]:
+    return plan_for(graph, weight, backend).steps()
+
+
+def _label_propagation(graph: Adjacency, weight: Weight, backend: Backend) -> list[Step]:
+    return [votes_of(graph, weight, backend).describe()]
+
+
 # For each function: its default `weight`, and what builds its steps from its own options.
 OPS: dict[str, tuple[str | None, Callable[..., list[Step]]]] = {
     "pagerank": ("weight", _pagerank),
@@ -140,6 +150,8 @@ OPS: dict[str, tuple[str | None, Callable[..., list[Step]]]] = {
     "topk_neighbors": ("weight", _topk_neighbors),
     **STRUCTURE_OPS,
     **MODULARITY_OPS,
+    "betweenness_centrality": (None, _betweenness),
+    "label_propagation": ("weight", _label_propagation),
 }
 
 
@@ -184,14 +196,22 @@ def explain(
         raise TypeError(f"the plan of {op} is shaped by {', '.join(known)}, not by {strays[0]}")
     weight = options.pop("weight", default_weight)
 
+    engine = engine_for(G, device, backend, hub_threshold)
+    if op == "betweenness_centrality":
+        engine = betweenness_engine(G, weight, device, backend)
+    elif op in ON_THE_CPU:
+        engine = host_engine(G, device, backend, [], ON_THE_CPU[op])
+
     def describe(engine: Engine) -> Explanation:
-        data = with_lightest_edges(G, engine, weight) if op == "shortest_paths" else G
+        has_paths = op in ("shortest_paths", "betweenness_centrality")
+        data = with_lightest_edges(G, engine, weight) if has_paths else G
         graph = unwrap(data, engine, weight)
         if op == "attention":  # It runs on tensors alone, and pays for compiling sooner.
             from trigraph.algorithms.attention.plan import backend_for
 
             engine = engine._replace(backend=backend_for(graph.csr, backend).name)
-        chosen = engine.backend_for(graph.csr)
+        columns = {"betweenness_centrality": graph.num_nodes, "label_propagation": SWEEPS}
+        chosen = engine.backend_for(graph.csr, columns.get(op, 1))
         if options.get("connection") == "strong" and graph.directed:
             graph, chosen = graph.kept_on(arrays.CPU), strong_backend(engine)
         graph = graph.adopted(chosen)
@@ -203,6 +223,4 @@ def explain(
             op, graph, chosen, [s._replace(lengths=arrays.to_numpy(s.lengths)) for s in steps]
         )
 
-    if op in ON_THE_CPU:
-        return host_engine(G, device, backend, [], ON_THE_CPU[op]).run(describe)
-    return engine_for(G, device, backend, hub_threshold).run(describe)
+    return engine.run(describe)

@@ -1,1 +1,1 @@
-"""Communities: groups of nodes that have more edges among them than chance would give."""
+"""Communities: groups of nodes with many edges inside them and few between them."""
