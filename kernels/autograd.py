@@ -46,6 +46,12 @@ def differentiable_product(
     return _Multiply.apply(x, csr.tracked, csr, backend, symmetric)
 
 
+def product_like(csr: Csr, x: Tensor, backend: Backend, symmetric: bool) -> Tensor:
+    """The same for floats of any width on any device. The result has the type and place of `x`."""
+    wide = arrays.cast(x, "float32" if x.itemsize < 8 else "float64").to(csr.device)
+    return arrays.cast(differentiable_product(csr, wide, backend, symmetric), x.dtype).to(x.device)
+
+
 def _multiply(csr: Csr, x: Tensor, backend: Backend) -> Tensor:
     x = x.detach().resolve_neg().contiguous()
     return (
@@ -75,7 +81,7 @@ class _Multiply(torch.autograd.Function):
                 back = back.with_values(tracked_by_column(csr))
             grad_x = differentiable_product(back, grad, *ctx.how)
         if ctx.needs_input_grad[1]:
-            grad_values = _entry_products(csr.as_tensors(), grad, ctx.saved_tensors[0])
+            grad_values = entry_products(csr.as_tensors(), grad, ctx.saved_tensors[0])
         return grad_x, grad_values, None, None, None
 
 
@@ -85,7 +91,7 @@ def tracked_by_column(csr: Csr) -> Tensor:
     return csr.tracked[arrays.to_tensor(csr.indices).argsort(stable=True)]
 
 
-def _entry_products(csr: Csr, left: Tensor, right: Tensor) -> Tensor:
+def entry_products(csr: Csr, left: Tensor, right: Tensor) -> Tensor:
     """For each entry (i, j), the dot product of `left[i]` and `right[j]`, a piece at a time."""
     if left.ndim == 1:
         left, right = left[:, None], right[:, None]

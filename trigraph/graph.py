@@ -28,6 +28,7 @@ from trigraph.kernels.calls import public_call
 from trigraph.kernels.checks import finite_number
 from trigraph.kernels.devices import DeviceLike, UnavailableError, resolve_device
 from trigraph.kernels.ready import ReadyProduct
+from trigraph.kernels.tracing import Handle, WhileTracing
 
 if TYPE_CHECKING:
     import torch
@@ -56,12 +57,13 @@ class Graph:
     (3, 3, ['a', 'b', 'c'])
     """
 
-    __slots__ = ("__weakref__", "_adjacency", "_pattern", "_pinned", "_ready")
+    __slots__ = ("__weakref__", "_adjacency", "_handle", "_pattern", "_pinned", "_ready")
     __array_ufunc__ = None  # `x @ G` is then an error, not a product with a 0-d object array.
 
     _adjacency: Adjacency
     _pinned: bool  # Its device was asked for, so no call on it falls back to the CPU.
     _pattern: tuple[Tensor, Tensor] | None  # See `pattern_tensors`.
+    _handle: Tensor | None
     _ready: ReadyProduct | None
 
     @graph_call
@@ -83,7 +85,7 @@ class Graph:
 
     def _hold(self, adjacency: Adjacency, pinned: bool) -> None:
         self._adjacency, self._pinned, self._pattern = adjacency.settled(), pinned, None
-        self._ready = None
+        self._ready = self._handle = None
         if "torch" in sys.modules:
             pattern_tensors(self)
         else:
@@ -318,19 +320,26 @@ class Graph:
             return self._ready.product(x)
         engine = engine_for(self, given=[x])
         if arrays.is_tensor(x):
-            if x.is_complex() or x.layout != arrays.library(x).strided:
-                raise TypeError(
-                    f"a Graph multiplies real, dense tensors, not {x.dtype} in {x.layout}"
-                )
+            factor = _factor(x, self.num_nodes)
         else:
-            x = operand(x, self._adjacency.labels)
-        if x.ndim not in (1, 2) or x.shape[0] != self.num_nodes:
-            raise ValueError(
-                f"cannot multiply a graph of {self.num_nodes} nodes by the shape {tuple(x.shape)}"
-            )
-        result = engine.run(lambda engine: _multiply(_placed(self, engine), x, engine))
+            factor = _fitting(operand(x, self._adjacency.labels), self.num_nodes)
+        result = engine.run(lambda engine: _multiply(_placed(self, engine), factor, engine))
         self._ready = ReadyProduct.like(x, self._adjacency.csr, engine.backend_for)
         return result
+
+    @WhileTracing
+    def __torch_function__(cls, function: Any, types: Any, args: Any, kwargs: Any = None) -> Any:
+        """`G @ x` as `torch.compile` meets it, with the operands swapped."""
+        import torch
+
+        from trigraph.kernels import operators
+
+        if function is not torch.Tensor.__rmatmul__ or not isinstance(args[0], torch.Tensor):
+            return NotImplemented
+        x, graph = args
+        operators.before_tracing(make_pattern_tensors)
+        factor = _factor(x, graph._pattern[0].shape[0] - 1)
+        return operators.product(factor, graph._adjacency.csr.tracked, graph._handle, False)
 
     @public_call
     def to_scipy(self) -> Any:
@@ -384,18 +393,31 @@ class Graph:
         return f"<Graph: {size}, {kind}, {weights}, on {self._adjacency.device}>"
 
 
+def _factor(x: Tensor, n: int) -> Tensor:
+    import torch
+
+    if x.is_complex() or x.layout != torch.strided:
+        raise TypeError(f"a Graph multiplies real, dense tensors, not {x.dtype} in {x.layout}")
+    return _fitting(x if x.is_floating_point() else x.double(), n)
+
+
+def _fitting(x: Array, n: int) -> Array:
+    if x.ndim not in (1, 2) or x.shape[0] != n:
+        raise ValueError(f"cannot multiply a graph of {n} nodes by the shape {tuple(x.shape)}")
+    return x
+
+
 def _multiply(graph: Adjacency, x: Array, engine: Engine) -> Array:
-    result_type = x.dtype if arrays.is_float(x.dtype) else "float64"
-    wide = arrays.cast(x, "float32" if x.itemsize < 8 and arrays.is_float(x.dtype) else "float64")
     backend = engine.backend_for(graph.csr, x.shape[1] if x.ndim == 2 else 1)
     csr = backend.adopt(graph.csr)
-    if not arrays.is_tensor(x):
-        product = backend.multiply(csr, arrays.beside(wide, csr.indptr))
-        return arrays.cast(arrays.to_numpy(product), result_type)
-    from trigraph.kernels.autograd import differentiable_product
+    if arrays.is_tensor(x):
+        from trigraph.kernels.autograd import product_like
 
-    product = differentiable_product(csr, wide.to(csr.device), backend, not graph.directed)
-    return arrays.cast(product, result_type).to(x.device)
+        return product_like(csr, x, backend, not graph.directed)
+    result_type = x.dtype if arrays.is_float(x.dtype) else "float64"
+    wide = arrays.cast(x, "float32" if x.itemsize < 8 and arrays.is_float(x.dtype) else "float64")
+    product = backend.multiply(csr, arrays.beside(wide, csr.indptr))
+    return arrays.cast(arrays.to_numpy(product), result_type)
 
 
 def wrap(adjacency: Adjacency, pinned: bool = False) -> Graph:
@@ -414,9 +436,17 @@ BUILT_BEFORE_TORCH = WeakSet[Graph]()
 
 
 def pattern_tensors(graph: Graph) -> None:
-    """Set `graph._pattern` to its offsets and indices as tensors, for `torch.compile` to trace."""
-    csr = graph._adjacency.csr.as_tensors()
+    """Set the tensors that `torch.compile` traces: the offsets and indices, and the handle."""
+    adjacency, csr = graph._adjacency, graph._adjacency.csr.as_tensors()
     graph._pattern = csr.indptr, csr.indices
+    graph._handle = Handle.of(adjacency.csr, not adjacency.directed, Engine().backend_for)
+
+
+def make_pattern_tensors() -> None:
+    """This runs during a trace. Given a graph, it would tie the trace to that one."""
+    for graph in list(BUILT_BEFORE_TORCH):
+        pattern_tensors(graph)
+    BUILT_BEFORE_TORCH.clear()
 
 
 def engine_for(
