@@ -11,16 +11,19 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import ClassVar
 
-from trigraph.kernels import arrays
+from trigraph.kernels import arrays, walks
 from trigraph.kernels.array_vectors import ArrayVectors
 from trigraph.kernels.arrays import Array
 from trigraph.kernels.csr import Csr, per_pattern
+from trigraph.kernels.draws import Choices
 from trigraph.kernels.local import LocalRanks, LocalWalks
 from trigraph.kernels.product import Product
 from trigraph.kernels.row_terms import Ranking
+from trigraph.kernels.sampling import Sampler
 from trigraph.kernels.segments import Segments
-from trigraph.kernels.triage import HUB_THRESHOLD
+from trigraph.kernels.triage import HUB_THRESHOLD, Method
 from trigraph.kernels.vectors import Vectors, Walk, WholeSolver
+from trigraph.kernels.walks import Bias
 
 
 @dataclass(frozen=True)
@@ -133,6 +136,19 @@ class Backend(ABC):
     def push_locally(self, csr: Csr, walks: LocalWalks) -> Iterator[LocalRanks]:
         """Each walk's ranking by local pushes, in order. No value of `csr` is negative."""
         raise NotImplementedError(f"the backend {self.name!r} has no local pushes")
+
+    def sampler(self, choices: Choices) -> Sampler:
+        """A new plan for drawing batches of neighbours."""
+        return Sampler(choices)
+
+    def walk(
+        self, choices: Choices, starts: Array, length: int, bias: Bias | None, key: int
+    ) -> Array:
+        """A walk from each of these valid int64 rows, padded with -1 after a dead end."""
+        return walks.walk(choices, starts, length, bias, key)
+
+    def walk_method(self, choices: Choices, biased: bool) -> Method:
+        return walks.method(choices, biased)
 
     def row_reduce(self, a: Array, op: str, dtype: str) -> Array:
         """The "sum" or "max" of each row of a dense matrix that is not empty, as `dtype`."""

@@ -15,7 +15,6 @@ A row with no more than k entries is taken whole. New nodes are numbered as they
 from __future__ import annotations
 
 from collections.abc import Sequence
-from contextlib import AbstractContextManager, nullcontext
 from typing import NamedTuple
 
 from trigraph.kernels import arrays, draws
@@ -49,7 +48,7 @@ def check_rows(rows: Array, count: int) -> None:
         raise NoSuchRowError
 
 
-def first_places(ids: Array, limit: int) -> Array:
+def _first_places(ids: Array, limit: int) -> Array:
     """For each of a vector of integers in `range(limit)`, where it first occurs."""
     ordered, order = arrays.sort_ids(ids, limit)
     heads, places = arrays.firsts(ordered), arrays.library(ids).empty_like(order)
@@ -58,22 +57,15 @@ def first_places(ids: Array, limit: int) -> Array:
 
 
 def is_first(ids: Array, limit: int) -> Array:
-    return first_places(ids, limit) == arrays.arange(0, len(ids), ids)
+    return _first_places(ids, limit) == arrays.arange(0, len(ids), ids)
 
 
-class Numbering:
-    """The nodes of one sample, in the order in which they came."""
-
-    def __init__(self, indptr: Array) -> None:
-        self.nodes, self._limit = arrays.empty(0, "int64", indptr), len(indptr) - 1
-
-    def add(self, ids: Array) -> Array:
-        """Append those that are new, and return the position of each."""
-        known, every = len(self.nodes), arrays.library(ids).concat([self.nodes, ids])
-        places = first_places(every, self._limit)
-        is_new = places == arrays.arange(0, len(every), every)
-        self.nodes = every[is_new]
-        return is_new.cumsum(0)[places[known:]] - 1
+def _numbered(nodes: Array, ids: Array, limit: int) -> tuple[Array, Array]:
+    """`nodes` with the new `ids` behind them, and the position of each id there."""
+    every = arrays.library(ids).concat([nodes, ids])
+    places = _first_places(every, limit)
+    is_new = places == arrays.arange(0, len(every), every)
+    return every[is_new], is_new.cumsum(0)[places[len(nodes) :]] - 1
 
 
 class Sampler:
@@ -85,24 +77,21 @@ class Sampler:
     def batch(self, seeds: Array, fanouts: Sequence[int], replace: bool, key: int) -> Batch:
         """`seeds` is contiguous int64, and is checked here. Fanouts are below 2^32."""
         indptr, indices, _, edge_ids, inward = self.choices
-        check_rows(seeds, len(indptr) - 1)
-        hops, xp = [], arrays.library(seeds)
-        with self._numbering() as numbering:
-            numbering.add(seeds)
-            sizes = [len(numbering.nodes)]
-            for fanout in fanouts:
-                known = len(numbering.nodes)
-                first = known - sizes[-1]
-                parents, entries = self._draw(numbering.nodes, first, fanout, replace, key)
-                found = numbering.add(arrays.take(indices, entries))
-                ids = entries if edge_ids is None else arrays.take(edge_ids, entries)
-                hops.append((found, parents, ids) if inward else (parents, found, ids))
-                sizes.append(len(numbering.nodes) - known)
+        check_rows(seeds, n := len(indptr) - 1)
+        nodes, xp = seeds[is_first(seeds, n)], arrays.library(seeds)
+        hops, sizes = [], [len(nodes)]
+        for fanout in fanouts:
+            known = len(nodes)
+            parents, entries = self._draw(nodes, known - sizes[-1], fanout, replace, key)
+            nodes, found = _numbered(nodes, arrays.take(indices, entries), n)
+            ids = entries if edge_ids is None else arrays.take(edge_ids, entries)
+            hops.append((found, parents, ids) if inward else (parents, found, ids))
+            sizes.append(len(nodes) - known)
         counts = [len(ids) for _, _, ids in hops]
         edges = arrays.empty((3, sum(counts)), "int64", seeds)
         for row, parts in enumerate(zip(*hops, strict=True)):
             xp.concat(parts, out=edges[row])
-        return Batch(arrays.copy(numbering.nodes), edges[:2], edges[2], sizes, counts)
+        return Batch(nodes, edges[:2], edges[2], sizes, counts)
 
     def method(self, fanouts: Sequence[int], replace: bool) -> Method:
         primitive = f"{self._primitive(replace)}, then a sort to number the new nodes"
@@ -112,9 +101,6 @@ class Sampler:
         if self.choices.sums is None:
             return "a Philox draw for each edge" + ", by Floyd's algorithm" * (not replace)
         return "a search in the row's running weights" + ", until the edge is new" * (not replace)
-
-    def _numbering(self) -> AbstractContextManager[Numbering]:
-        return nullcontext(Numbering(self.choices.indptr))
 
     def _require_memory(self, edges: int, bytes_each: int) -> None:
         device, advice = arrays.device_of(self.choices.indptr), "pass fewer seeds or lower fanouts"

@@ -22,13 +22,16 @@ if TYPE_CHECKING:
     from trigraph.algorithms.ranking.personalized import personalized_pagerank
     from trigraph.algorithms.rows.degrees import degree, degree_stats
     from trigraph.algorithms.rows.normalize import row_normalize
+    from trigraph.algorithms.rows.sampling import sample_neighbors
     from trigraph.algorithms.rows.topk import topk_neighbors
+    from trigraph.algorithms.rows.walks import random_walks
     from trigraph.errors import ConvergenceError
     from trigraph.graph import Graph
     from trigraph.io.loading import load
     from trigraph.io.reading import read
     from trigraph.results.degree_stats import DegreeStats
     from trigraph.results.neighbors import Neighbors
+    from trigraph.results.sample import Sample
     from trigraph.results.scores import Scores
 
 __version__ = "0.1.0"
@@ -38,6 +41,7 @@ __all__ = [
     "DegreeStats",
     "Graph",
     "Neighbors",
+    "Sample",
     "Scores",
     "attention",
     "datasets",
@@ -53,9 +57,11 @@ __all__ = [
     "local_pagerank",
     "pagerank",
     "personalized_pagerank",
+    "random_walks",
     "rank_inflow",
     "read",
     "row_normalize",
+    "sample_neighbors",
     "topk_neighbors",
 ]
 
@@ -67,6 +73,7 @@ if not TYPE_CHECKING:
             "DegreeStats": "results.degree_stats",
             "Graph": "graph",
             "Neighbors": "results.neighbors",
+            "Sample": "results.sample",
             "Scores": "results.scores",
             "attention": "algorithms.attention.attention",
             "datasets": "datasets",
@@ -82,9 +89,11 @@ if not TYPE_CHECKING:
             "local_pagerank": "algorithms.ranking.local",
             "pagerank": "algorithms.ranking.pagerank",
             "personalized_pagerank": "algorithms.ranking.personalized",
+            "random_walks": "algorithms.rows.walks",
             "rank_inflow": "algorithms.ranking.inflow",
             "read": "io.reading",
             "row_normalize": "algorithms.rows.normalize",
+            "sample_neighbors": "algorithms.rows.sampling",
             "topk_neighbors": "algorithms.rows.topk",
         },
     )

@@ -15,6 +15,7 @@ from trigraph.kernels.cpu import (
     factorize,
     induced,
     local,
+    sampling,
     segments,
     small,
     spmm,
@@ -22,11 +23,15 @@ from trigraph.kernels.cpu import (
     tiles,
     transpose,
     vectors,
+    walks,
 )
 from trigraph.kernels.csr import Csr, per_matrix, per_pattern
+from trigraph.kernels.draws import Choices
 from trigraph.kernels.local import LocalRanks, LocalWalks
 from trigraph.kernels.product import Planned, Product
+from trigraph.kernels.triage import Method
 from trigraph.kernels.vectors import Vectors, Walk
+from trigraph.kernels.walks import Bias
 
 
 class NumbaBackend(Backend):
@@ -70,6 +75,17 @@ class NumbaBackend(Backend):
 
     def push_locally(self, csr: Csr, walks: LocalWalks) -> Iterator[LocalRanks]:
         return local.push_locally(csr, walks)
+
+    def sampler(self, choices: Choices) -> sampling.Sampler:
+        return sampling.Sampler(choices)
+
+    def walk(
+        self, choices: Choices, starts: Array, length: int, bias: Bias | None, key: int
+    ) -> Array:
+        return walks.walk(choices, starts, length, bias, key)
+
+    def walk_method(self, choices: Choices, biased: bool) -> Method:
+        return walks.method(choices, biased)
 
     def plan_segments(self, indptr: np.ndarray) -> segments.Segments:
         return segments.Segments(indptr)

@@ -7,19 +7,22 @@ from __future__ import annotations
 
 from typing import Any
 
+import numba
 import numpy as np
 from numpy import int64, uint64
 
 from trigraph.kernels import draws
-from trigraph.kernels.cpu.jit import jit
 
 _LOW, _HALF = uint64(draws.LOW), uint64(32)
 _M0, _M1 = map(uint64, draws.MULTIPLIERS)
 _S0, _S1 = map(uint64, draws.KEY_STEPS)
 _ROUNDS = draws.ROUNDS
 
+# Left to itself, the compiler calls Philox, which then takes ten times as long.
+inlined = numba.njit(forceinline=True, error_model="numpy")
 
-@jit
+
+@inlined
 def philox(key: Any, c0: Any, c1: Any, c2: Any, c3: Any) -> tuple[Any, Any]:
     """The first two words as one uint64, and the last two as another."""
     w0, w1, w2, w3 = uint64(c0), uint64(c1), uint64(c2), uint64(c3)
@@ -31,25 +34,25 @@ def philox(key: Any, c0: Any, c1: Any, c2: Any, c3: Any) -> tuple[Any, Any]:
     return w0 << _HALF | w1 & _LOW, w2 << _HALF | w3 & _LOW
 
 
-@jit
+@inlined
 def scramble(counters: np.ndarray, key: Any, stream: int) -> None:
     """Replace each `c0 << 32 | c1` by the first two words of the counter (c0, c1, 0, stream)."""
     for i in range(len(counters)):
         counters[i] = philox(key, counters[i] >> _HALF, counters[i], 0, stream)[0]
 
 
-@jit
+@inlined
 def below(bits: Any, limit: int) -> int:
     high, low = int64(bits >> uint64(33)), int64((bits & _LOW) >> uint64(1))
     return (high * limit + (low * limit >> 31)) >> 31
 
 
-@jit
+@inlined
 def fraction(bits: Any) -> float:
     return (int64(bits >> uint64(12)) + 0.5) * 2.0**-52
 
 
-@jit
+@inlined
 def choose(sums: Any, start: int, length: int, bits: Any) -> int:
     if sums is None:
         return below(bits, length)

@@ -1,61 +1,44 @@
-"""Neighbour sampling on one thread, so that a data loader's workers can have a core each.
+"""Neighbour sampling on the CPU. Threads share the draws of a hop, and one numbers the nodes.
 
-A call borrows a table with a slot for each node and a mark for each entry of the longest row. It
-clears only what it has set, so its work does not grow with the graph.
+A call borrows a table with a slot for each node, and each thread a mark for each entry of the
+longest row. They clear only what they have set, so their work does not grow with the graph.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy import int64, uint64
+from numpy import int64, uint32, uint64
 
 from trigraph.kernels import sampling
-from trigraph.kernels.cpu.draws import below, choose, philox, scramble
-from trigraph.kernels.cpu.jit import jit, read_only
+from trigraph.kernels.cpu.draws import below, choose, philox
+from trigraph.kernels.cpu.jit import claim, jit, prefetch, read_only
 from trigraph.kernels.draws import NEIGHBORS, Choices
-from trigraph.kernels.sampling import ALL
+from trigraph.kernels.sampling import ALL, Batch
+from trigraph.kernels.threads import run_shared
 from trigraph.kernels.triage import Method
 
-_BYTES_AN_EDGE = 64
+# A thread draws for so many nodes at a time. Meanwhile, the edges drawn before come from memory.
+RUN = 64
+
+# Up to this fanout, comparing each draw with all the earlier ones is faster than marking them.
+LANED = 32
+
+# An edge takes as long as this many entries of a sweep, and this much memory.
+_COST, _BYTES_AN_EDGE = 8, 40
 
 
 @jit
-def _count(
-    indptr: np.ndarray, frontier: np.ndarray, fanout: int, replace: bool, rows: np.ndarray
-) -> tuple[int, int]:
-    """The edges of a hop, and how many rows need a draw.
-
-    `rows` gets each row's start, length and first edge, and then a list of the rows that do.
-    """
-    edges = drawing = 0
-    most = 1 << 32 if fanout == ALL else 0 if replace else fanout
+def _count(indptr: np.ndarray, frontier: np.ndarray, fanout: int, most: int, rows: Any) -> None:
+    """Fill in each row's start, its length and its first edge. Rows above `most` are drawn from."""
     for i in range(len(frontier)):
-        node = uint64(frontier[i])
-        start = indptr[node]
-        length = indptr[node + uint64(1)] - start
-        rows[0, i], rows[1, i], rows[2, i], rows[3, drawing] = start, length, edges, i
-        edges += fanout if length > most else length
-        drawing += length > most
-    return edges, drawing
-
-
-@jit
-def _take_whole(
-    rows: np.ndarray, first: int, parents: np.ndarray, entries: np.ndarray, edges: int
-) -> None:
-    """Give each edge its node, and the entry that it has if its row is taken whole."""
-    parents[:] = 0
-    for i in range(rows.shape[1]):  # Of rows that begin at one edge, the last has it.
-        parents[uint64(rows[2, i])] = i
-    row = 0
-    for edge in range(edges):
-        row = max(row, parents[edge])
-        parents[edge] = first + row
-        entries[edge] = rows[0, uint64(row)] + edge - rows[2, uint64(row)]
+        prefetch(indptr, frontier[min(i + 32, len(frontier) - 1)])
+        start = indptr[uint64(frontier[i])]
+        length = indptr[uint64(frontier[i] + 1)] - start
+        rows[i, 0], rows[i, 1] = start, length
+        rows[i + 1, 2] = rows[i, 2] + (fanout if length > most else length)
 
 
 @jit
@@ -77,40 +60,91 @@ def _in_rounds(
 
 
 @jit
-def _draw(
-    sums: Any, frontier: np.ndarray, rows: np.ndarray, drawing: int, fanout: int, replace: bool,
-    key: Any, marks: np.ndarray, bits: np.ndarray, entries: np.ndarray,
+def _by_rows(
+    sums: Any, nodes: np.ndarray, rows: np.ndarray, fanout: int, most: int, key: Any,
+    marks: np.ndarray, entries: np.ndarray,
 ) -> None:  # fmt: skip
-    for i in range(drawing):
-        node = frontier[uint64(rows[3, i])]
-        for turn in range(fanout):
-            bits[uint64(i * fanout + turn)] = node << 32 | turn
-    scramble(bits, key, NEIGHBORS)
-    for i in range(drawing):
-        row = uint64(rows[3, i])
-        start, length, edge, word = rows[0, row], rows[1, row], rows[2, row], i * fanout
-        if replace:
-            for turn in range(fanout):
-                place = choose(sums, start, length, bits[uint64(word + turn)])
-                entries[uint64(edge + turn)] = start + place
+    """Draw for a run of nodes, one after the other."""
+    for i, node in enumerate(nodes):
+        start, length, out = rows[i, 0], rows[i, 1], entries[rows[i, 2] : rows[i + 1, 2]]
+        if length <= most:
+            for turn in range(length):
+                out[turn] = start + turn
             continue
-        if sums is None:
-            for turn in range(fanout):
-                last = length - fanout + turn
-                place = below(bits[uint64(word + turn)], last + 1)
-                place += (last - place) * marks[uint64(place)]
-                marks[uint64(place)], entries[uint64(edge + turn)] = True, start + place
+        if sums is not None and most > 0:
+            _in_rounds(sums, start, length, node, key, marks, out)
         else:
-            _in_rounds(sums, start, length, frontier[row], key, marks, entries[edge:][:fanout])
-        for turn in range(fanout):
-            marks[uint64(entries[uint64(edge + turn)] - start)] = False
+            for turn in range(fanout):
+                last = length - fanout + turn if most else length - 1
+                place = choose(sums, start, last + 1, philox(key, node, turn, 0, NEIGHBORS)[0])
+                place = last if marks[place] else place
+                marks[place], out[turn] = most > 0, start + place
+        for entry in out:
+            marks[entry - start] = False
+
+
+@jit
+def _side_by_side(
+    nodes: np.ndarray, rows: np.ndarray, fanout: int, most: int, key: Any, tile: np.ndarray
+) -> None:
+    """The same for even chances and a small fanout, with a lane of a vector for each node.
+
+    `tile[turn, i]` gets a place in the row of node i. The last three rows are scratch.
+    """
+    ids, lengths, taken = tile[-3], tile[-2], tile[-1]
+    for i, node in enumerate(nodes):
+        ids[i], lengths[i] = node, rows[i, 1]
+    for turn in range(fanout):
+        later, own = uint32(fanout - 1 - turn if most else 0), tile[turn]
+        for i in range(RUN):
+            bits = philox(key, ids[i], turn, 0, NEIGHBORS)[0]
+            own[i], taken[i] = below(bits, int64(uint32(lengths[i] - later))), 0
+        for earlier in range(turn if most else 0):
+            for i in range(RUN):
+                taken[i] |= uint32(tile[earlier, i] == own[i])
+        for i in range(RUN):
+            place = uint32(lengths[i] - later - 1) if taken[i] else own[i]
+            own[i] = place if lengths[i] > uint32(most) else uint32(turn)
+
+
+@jit
+def _expand(
+    tickets: np.ndarray, links: np.ndarray, sums: Any, nodes: np.ndarray, first: int,
+    rows: np.ndarray, fanout: int, most: int, key: Any, marks: np.ndarray, found: np.ndarray,
+    parents: np.ndarray, entries: np.ndarray,
+) -> None:  # fmt: skip
+    """Draw for `nodes[first:]`. Each edge gets its other node, its parent and its id."""
+    size, width, tile = len(nodes) - first, links.shape[1], np.zeros((LANED + 3, RUN), uint32)
+    laned, pending = sums is None and 0 <= fanout <= LANED, range(uint64(0), uint64(0))
+    while True:
+        head = min(claim(tickets) * RUN, size)
+        run, own = nodes[first + head :][:RUN], rows[head:]
+        if laned:
+            _side_by_side(run, own, fanout, most, key, tile)
+        else:
+            _by_rows(sums, run, own, fanout, most, key, marks, entries)
+        for at in pending:
+            entry = uint64(entries[at])
+            found[at] = links[entry, 0]
+            if width == 2:
+                entries[at] = links[entry, 1]
+        if not len(run):
+            return
+        for i in range(len(run)):
+            start, edge = own[i, 0], uint64(own[i, 2])
+            for at in range(edge, uint64(own[i + 1, 2])):
+                entry = start + tile[at - edge, i] if laned else entries[at]
+                entries[at], parents[at] = entry, first + head + i
+                prefetch(links, entry * width)
+        pending = range(uint64(own[0, 2]), uint64(own[len(run), 2]))
 
 
 @jit
 def _number(ids: np.ndarray, table: np.ndarray, nodes: np.ndarray, count: int) -> int:
     """Replace each id by its position. `table` has 1 + that, or 0 for a node that is new."""
     for i in range(len(ids)):
-        node = ids[i]
+        prefetch(table, ids[uint64(min(i + 32, len(ids) - 1))])
+        node = uint64(ids[i])
         known = int64(table[node])
         nodes[uint64(count)] = node
         count += known == 0
@@ -119,17 +153,16 @@ def _number(ids: np.ndarray, table: np.ndarray, nodes: np.ndarray, count: int) -
     return count
 
 
-class _Numbering(sampling.Numbering):
-    def __init__(self, indptr: np.ndarray, table: np.ndarray) -> None:
-        super().__init__(indptr)
-        self._table = table
+@jit
+def _clear(table: np.ndarray, nodes: np.ndarray) -> None:
+    for node in nodes:
+        table[uint64(node)] = 0
 
-    def add(self, ids: np.ndarray) -> np.ndarray:
-        positions, known = ids.astype(np.uint32), len(self.nodes)
-        nodes = np.empty(known + len(ids), np.int64)
-        nodes[:known] = self.nodes
-        self.nodes = nodes[: _number(positions, self._table, nodes, known)]
-        return positions
+
+def _with_new(nodes: np.ndarray, ids: np.ndarray, table: np.ndarray) -> np.ndarray:
+    more = np.empty(min(len(nodes) + len(ids), len(table) + 1), np.int64)
+    more[: len(nodes)] = nodes
+    return more[: _number(ids, table, more, len(nodes))]
 
 
 class _Spares:
@@ -147,35 +180,51 @@ class _Spares:
 
 class Sampler(sampling.Sampler):
     def __init__(self, choices: Choices) -> None:
+        links = choices.indices[:, None]
+        if choices.edge_ids is not None:  # Side by side, the two cost one wait for memory.
+            links = np.stack([choices.indices, choices.edge_ids], 1)
+            choices = choices._replace(indices=links[:, 0], edge_ids=links[:, 1])
         super().__init__(choices)
-        self._indptr, self._sums = read_only(choices.indptr), read_only(choices.sums)
+        self._indptr, *self._entries = map(read_only, (choices.indptr, links, choices.sums))
         self._tables = _Spares(len(choices.indptr) - 1, np.uint32)
         self._marks = _Spares(int(np.diff(choices.indptr).max(initial=0)), np.bool_)
 
+    def batch(self, seeds: np.ndarray, fanouts: Sequence[int], replace: bool, key: int) -> Batch:
+        sampling.check_rows(seeds, len(self._indptr) - 1)
+        table, edges = self._tables.take(), np.empty((3, 0), np.int64)
+        nodes = _with_new(seeds[:0], seeds.copy(), table)
+        sizes, counts = [len(nodes)], []
+        for fanout in fanouts:
+            known, drawn = len(nodes), edges.shape[1]
+            edges = self._hop(nodes, known - sizes[-1], edges, fanout, replace, key)
+            nodes = _with_new(nodes, edges[int(not self.choices.inward), drawn:], table)
+            sizes.append(len(nodes) - known)
+            counts.append(edges.shape[1] - drawn)
+        _clear(table, nodes)
+        self._tables.idle.append(table)
+        return Batch(nodes.copy(), edges[:2], edges[2], sizes, counts)
+
     def method(self, fanouts: Sequence[int], replace: bool) -> Method:
-        how = "CSR rows", "the whole batch, on one thread", "the entries that were drawn"
-        crossing, reason = "a table numbers the new nodes", "a draw reads only what it takes"
+        how = "CSR rows", f"{RUN} nodes at a time, on one thread", "the entries that were drawn"
+        crossing, reason = "one thread numbers the new nodes", "a draw reads only what it takes"
         return Method(*how, self._primitive(replace), crossing, "numba", reason)
 
-    @contextmanager
-    def _numbering(self) -> Iterator[sampling.Numbering]:
-        table = self._tables.take()
-        yield (numbering := _Numbering(self._indptr, table))
-        table[numbering.nodes] = 0
-        self._tables.idle.append(table)
+    def _hop(
+        self, nodes: np.ndarray, first: int, edges: np.ndarray, fanout: int, replace: bool, key: int
+    ) -> np.ndarray:
+        """`edges` with those of `nodes[first:]` behind them, whose other ends are still ids."""
+        rows, drawn = np.empty((len(nodes) - first + 1, 3), np.int64), edges.shape[1]
+        rows[0, 2], most = drawn, 1 << 32 if fanout == ALL else 0 if replace else fanout
+        _count(self._indptr, nodes[first:], fanout, most, rows)
+        self._require_memory(count := int(rows[-1, 2]) - drawn, _BYTES_AN_EDGE)
+        more = np.empty((3, drawn + count), np.int64)
+        more[:, :drawn] = edges
+        ends = more[:2] if self.choices.inward else more[1::-1]
 
-    def _draw(
-        self, nodes: np.ndarray, first: int, fanout: int, replace: bool, key: int
-    ) -> tuple[np.ndarray, np.ndarray]:
-        frontier = nodes[first:]
-        rows = np.empty((4, len(frontier)), np.int64)
-        edges, drawing = _count(self._indptr, frontier, fanout, replace, rows)
-        self._require_memory(edges, _BYTES_AN_EDGE)
-        parents, entries = np.empty(edges + 1, np.int32), np.empty(edges, np.int64)
-        _take_whole(rows, first, parents, entries, edges)
-        if drawing:
-            marks, bits = self._marks.take(), np.empty(drawing * fanout, np.uint64)
-            how = drawing, fanout, replace, uint64(key)
-            _draw(self._sums, frontier, rows, *how, marks, bits, entries)
+        def expand(tickets: np.ndarray) -> None:
+            marks, how = self._marks.take(), (fanout, most, uint64(key))
+            _expand(tickets, *self._entries, nodes, first, rows, *how, marks, *ends, more[2])
             self._marks.idle.append(marks)
-        return parents[:edges], entries
+
+        run_shared(expand, count * _COST)
+        return more

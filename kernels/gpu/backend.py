@@ -10,6 +10,7 @@ from torch import Tensor
 
 from trigraph.kernels.csr import Csr, per_pattern
 from trigraph.kernels.devices import settle
+from trigraph.kernels.draws import Choices
 from trigraph.kernels.fallback.backend import TorchBackend
 from trigraph.kernels.gpu import (
     blocked_plan,
@@ -18,16 +19,19 @@ from trigraph.kernels.gpu import (
     hubs,
     induced,
     one_launch,
+    sampling,
     spmm,
     spmv,
     survey,
     symmetry,
     vectors,
+    walks,
 )
 from trigraph.kernels.product import Planned, Product
 from trigraph.kernels.readiness import build_fault
-from trigraph.kernels.triage import HUB_THRESHOLD, Hubs
+from trigraph.kernels.triage import HUB_THRESHOLD, Hubs, Method
 from trigraph.kernels.vectors import Vectors, Walk
+from trigraph.kernels.walks import Bias
 
 
 class TritonBackend(TorchBackend):
@@ -78,6 +82,18 @@ class TritonBackend(TorchBackend):
             and csr.nnz + one_launch.NODE_COST * csr.num_rows <= one_launch.LARGEST[csr.prepared]
         )
         return one_launch.Solver(csr) if fits else None
+
+    def sampler(self, choices: Choices) -> sampling.Sampler:
+        return sampling.Sampler(choices)
+
+    def walk(
+        self, choices: Choices, starts: Tensor, length: int, bias: Bias | None, key: int
+    ) -> Tensor:
+        walk = walks.walk if len(choices.indices) else super().walk
+        return walk(choices, starts, length, bias, key)
+
+    def walk_method(self, choices: Choices, biased: bool) -> Method:
+        return walks.method(choices, biased)
 
     def row_reduce(self, a: Tensor, op: str, dtype: str) -> Tensor:
         return dense.reduce(a, op, dtype)

@@ -10,6 +10,8 @@ from trigraph.algorithms.ranking.operators import inflow
 from trigraph.algorithms.ranking.peeling import peeled
 from trigraph.algorithms.rows.degrees import DIRECTIONS, column_counts, oriented, sides_of
 from trigraph.algorithms.rows.normalize import NORMS
+from trigraph.algorithms.rows.sampling import sampling_steps
+from trigraph.algorithms.rows.walks import walk_steps
 from trigraph.checks import check_choice
 from trigraph.engine import Engine, graph_call
 from trigraph.graph import engine_for, unwrap
@@ -134,6 +136,8 @@ OPS: dict[str, tuple[str | None, Callable[..., list[Step]]]] = {
     "degree_stats": (None, _degree),
     "row_normalize": ("weight", _row_normalize),
     "topk_neighbors": ("weight", _topk_neighbors),
+    "sample_neighbors": (None, sampling_steps),
+    "random_walks": (None, walk_steps),
 }
 
 
@@ -156,7 +160,8 @@ def explain(
         op: the name of a function, such as "pagerank" or "topk_neighbors".
         device, backend, hub_threshold: as for that function.
         options: its arguments that shape the plan: `weight`, `direction`, `norm`, `k` (8), and
-            for attention `dim` (64) and `dtype` (float32).
+            for attention `dim` (64) and `dtype` (float32). Sampling has `fanouts` ([10]) and
+            `replace`, and walks have `p` and `q`.
 
     >>> import networkx as nx
     >>> plan = explain(nx.star_graph(5), "row_normalize", hub_threshold=4)

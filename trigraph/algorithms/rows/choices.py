@@ -11,7 +11,7 @@ from trigraph.kernels import arrays
 from trigraph.kernels.arrays import CPU
 from trigraph.kernels.backend import Backend
 from trigraph.kernels.checks import whole_number
-from trigraph.kernels.csr import Csr, per_matrix, per_pattern
+from trigraph.kernels.csr import Csr
 from trigraph.kernels.draws import Choices
 from trigraph.kernels.segments import best_first
 
@@ -37,7 +37,6 @@ def weights_to_draw_by(graph: Adjacency, weight: Hashable | None) -> Csr:
     return matrix
 
 
-@per_matrix
 def choices_of(matrix: Csr, direction: str, directed: bool, backend: Backend) -> Choices:
     rows, inward = _oriented(matrix, direction, directed, backend), direction != "out"
     if matrix.values is None or not matrix.nnz:
@@ -59,7 +58,6 @@ def _positions(csr: Csr) -> Any:
     return arrays.arange(0, csr.nnz, csr.indptr, "int32" if csr.nnz < 2**31 else "int64")
 
 
-@per_pattern
 def _oriented(csr: Csr, direction: str, directed: bool, backend: Backend) -> Csr:
     """Each node's edges in this direction. The values, if any, say where `csr` stores them."""
     n, xp = csr.num_rows, arrays.library(csr.indptr)

@@ -13,8 +13,9 @@ from trigraph.graph import engine_for, unwrap
 from trigraph.kernels import arrays
 from trigraph.kernels.backend import Backend
 from trigraph.kernels.checks import finite_number, whole_number
+from trigraph.kernels.csr import Csr, per_matrix
 from trigraph.kernels.devices import DeviceLike
-from trigraph.kernels.draws import require_memory
+from trigraph.kernels.draws import Choices, require_memory
 from trigraph.kernels.sampling import NoSuchRowError, check_rows
 from trigraph.kernels.triage import Step
 from trigraph.kernels.walks import Bias
@@ -85,12 +86,17 @@ def random_walks(
         # Many steps make a compiled kernel pay, however small the graph.
         chosen = engine.backend_for(graph.csr, steps // max(graph.csr.nnz, 1) + 1)
         graph = graph.adopted(chosen)
-        choices = choices_of(weights_to_draw_by(graph, weight), "out", graph.directed, chosen)
+        choices = _out_edges(weights_to_draw_by(graph, weight), chosen)
         bias = None if chances is None else Bias(graph.csr, *chances)
         rows = arrays.beside(nodes.rows, choices.indptr)
         return arrays.to_tensor(chosen.walk(choices, rows, length, bias, key))
 
     return engine_for(G, device, backend, given=[starts]).run(walk)
+
+
+@per_matrix
+def _out_edges(matrix: Csr, backend: Backend) -> Choices:
+    return choices_of(matrix, "out", True, backend)._replace(edge_ids=None)
 
 
 def _chances(p: Any, q: Any) -> list[float] | None:
@@ -105,7 +111,7 @@ def walk_steps(
     graph: Adjacency, weight: Hashable | None, backend: Backend, *, p: float = 1.0, q: float = 1.0
 ) -> list[Step]:
     """For `explain`."""
-    choices = choices_of(weights_to_draw_by(graph, weight), "out", graph.directed, backend)
+    choices = _out_edges(weights_to_draw_by(graph, weight), backend)
     method, indptr = backend.walk_method(choices, _chances(p, q) is not None), choices.indptr
     title = "Each step: draw one edge out of each walk's node"
     return [Step(indptr[1:] - indptr[:-1], [method], title, has_hubs=False)]
