@@ -28,7 +28,9 @@ if TYPE_CHECKING:
     from trigraph.algorithms.ranking.personalized import personalized_pagerank
     from trigraph.algorithms.rows.degrees import degree, degree_stats
     from trigraph.algorithms.rows.normalize import row_normalize
+    from trigraph.algorithms.rows.sampling import sample_neighbors
     from trigraph.algorithms.rows.topk import topk_neighbors
+    from trigraph.algorithms.rows.walks import random_walks
     from trigraph.algorithms.structure.components import connected_components, largest_component
     from trigraph.algorithms.structure.cores import core_number
     from trigraph.algorithms.structure.triangles import clustering, transitivity, triangles
@@ -40,6 +42,7 @@ if TYPE_CHECKING:
     from trigraph.results.neighbors import Neighbors
     from trigraph.results.partition import Partition
     from trigraph.results.paths import Paths
+    from trigraph.results.sample import Sample
     from trigraph.results.scores import Scores
 
 __version__ = "0.1.0"
@@ -51,6 +54,7 @@ __all__ = [
     "Neighbors",
     "Partition",
     "Paths",
+    "Sample",
     "Scores",
     "attention",
     "betweenness_centrality",
@@ -76,9 +80,11 @@ __all__ = [
     "modularity",
     "pagerank",
     "personalized_pagerank",
+    "random_walks",
     "rank_inflow",
     "read",
     "row_normalize",
+    "sample_neighbors",
     "shortest_paths",
     "topk_neighbors",
     "transitivity",
@@ -95,6 +101,7 @@ if not TYPE_CHECKING:
             "Neighbors": "results.neighbors",
             "Partition": "results.partition",
             "Paths": "results.paths",
+            "Sample": "results.sample",
             "Scores": "results.scores",
             "attention": "algorithms.attention.attention",
             "betweenness_centrality": "algorithms.paths.betweenness",
@@ -120,10 +127,12 @@ if not TYPE_CHECKING:
             "modularity": "algorithms.community.modularity",
             "pagerank": "algorithms.ranking.pagerank",
             "personalized_pagerank": "algorithms.ranking.personalized",
+            "random_walks": "algorithms.rows.walks",
             "rank_inflow": "algorithms.ranking.inflow",
             "read": "io.reading",
             "row_normalize": "algorithms.rows.normalize",
             "shortest_paths": "algorithms.paths.shortest_paths",
+            "sample_neighbors": "algorithms.rows.sampling",
             "topk_neighbors": "algorithms.rows.topk",
             "transitivity": "algorithms.structure.triangles",
             "triangles": "algorithms.structure.triangles",

@@ -22,6 +22,7 @@ from trigraph.kernels.cpu import (
     leiden,
     local,
     modularity,
+    sampling,
     segments,
     small,
     spmm,
@@ -33,12 +34,15 @@ from trigraph.kernels.cpu import (
     undirected,
     vectors,
     votes,
+    walks,
 )
 from trigraph.kernels.csr import Csr, per_matrix, per_pattern
+from trigraph.kernels.draws import Choices
 from trigraph.kernels.local import LocalRanks, LocalWalks
 from trigraph.kernels.product import Planned, Product
 from trigraph.kernels.triage import Method
 from trigraph.kernels.vectors import Vectors, Walk
+from trigraph.kernels.walks import Bias
 
 _METHODS = {
     "bfs": bfs.METHOD,
@@ -107,6 +111,17 @@ class NumbaBackend(Backend):
 
     def votes(self, csr: Csr) -> votes.Votes:
         return votes.Votes(csr)
+
+    def sampler(self, choices: Choices) -> sampling.Sampler:
+        return sampling.Sampler(choices)
+
+    def walk(
+        self, choices: Choices, starts: Array, length: int, bias: Bias | None, key: int
+    ) -> Array:
+        return walks.walk(choices, starts, length, bias, key)
+
+    def walk_method(self, choices: Choices, biased: bool) -> Method:
+        return walks.method(choices, biased)
 
     def plan_segments(self, indptr: np.ndarray) -> segments.Segments:
         return segments.Segments(indptr)

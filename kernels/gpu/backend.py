@@ -10,6 +10,7 @@ from torch import Tensor
 
 from trigraph.kernels.csr import Csr, per_pattern
 from trigraph.kernels.devices import settle
+from trigraph.kernels.draws import Choices
 from trigraph.kernels.fallback.backend import TorchBackend
 from trigraph.kernels.gpu import (
     bfs,
@@ -22,6 +23,7 @@ from trigraph.kernels.gpu import (
     hubs,
     induced,
     one_launch,
+    sampling,
     shortest_paths,
     spmm,
     spmv,
@@ -30,11 +32,13 @@ from trigraph.kernels.gpu import (
     triangles,
     vectors,
     votes,
+    walks,
 )
 from trigraph.kernels.product import Planned, Product
 from trigraph.kernels.readiness import build_fault
 from trigraph.kernels.triage import HUB_THRESHOLD, Hubs, Method
 from trigraph.kernels.vectors import Vectors, Walk
+from trigraph.kernels.walks import Bias
 
 _METHODS = {
     "bfs": bfs.METHODS,
@@ -121,6 +125,18 @@ class TritonBackend(TorchBackend):
 
     def methods(self, job: str, csr: Csr) -> list[Method]:
         return _METHODS.get(job) or super().methods(job, csr)
+
+    def sampler(self, choices: Choices) -> sampling.Sampler:
+        return sampling.Sampler(choices)
+
+    def walk(
+        self, choices: Choices, starts: Tensor, length: int, bias: Bias | None, key: int
+    ) -> Tensor:
+        walk = walks.walk if len(choices.indices) else super().walk
+        return walk(choices, starts, length, bias, key)
+
+    def walk_method(self, choices: Choices, biased: bool) -> Method:
+        return walks.method(choices, biased)
 
     def row_reduce(self, a: Tensor, op: str, dtype: str) -> Tensor:
         return dense.reduce(a, op, dtype)

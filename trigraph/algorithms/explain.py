@@ -14,6 +14,8 @@ from trigraph.algorithms.ranking.operators import inflow
 from trigraph.algorithms.ranking.peeling import peeled
 from trigraph.algorithms.rows.degrees import DIRECTIONS, column_counts, oriented, sides_of
 from trigraph.algorithms.rows.normalize import NORMS
+from trigraph.algorithms.rows.sampling import sampling_steps
+from trigraph.algorithms.rows.walks import walk_steps
 from trigraph.algorithms.structure.components import strong_backend
 from trigraph.algorithms.structure.steps import STRUCTURE_OPS
 from trigraph.checks import check_choice
@@ -152,6 +154,8 @@ OPS: dict[str, tuple[str | None, Callable[..., list[Step]]]] = {
     **MODULARITY_OPS,
     "betweenness_centrality": (None, _betweenness),
     "label_propagation": ("weight", _label_propagation),
+    "sample_neighbors": (None, sampling_steps),
+    "random_walks": (None, walk_steps),
 }
 
 
@@ -173,6 +177,7 @@ def explain(
         device, backend, hub_threshold: as for that function.
         options: its arguments that shape the plan: `weight`, `direction`, `norm`, `k` (8),
             `connection`, `directed`, and for attention `dim` (64) and `dtype` (float32).
+            Sampling has `fanouts` ([10]) and `replace`, and walks have `p` and `q`.
 
     Returns:
         A plan that prints as text. `backend` says what would run. For the first step, `hub_rows`
