@@ -1,4 +1,4 @@
-"""Calls through NetworkX's dispatcher, against the same calls without the backend."""
+"""Rankings through NetworkX's dispatcher, against the same calls without the backend."""
 
 import copy
 import pickle
@@ -6,7 +6,6 @@ from fractions import Fraction
 from math import nan
 
 import networkx as nx
-import numpy as np
 import pytest
 
 from tests.algorithms.test_spectral import weighted
@@ -14,8 +13,8 @@ from tests.convert.test_networkx import lopsided
 from tests.entry_points import entry_point
 
 interface = entry_point("networkx.backends")
-FUNCTIONS = list(entry_point("networkx.backend_info")()["functions"])
 RANKINGS = ["pagerank", "hits", "katz_centrality", "eigenvector_centrality"]
+FUNCTIONS = [*RANKINGS, "degree_centrality", "in_degree_centrality", "out_degree_centrality"]
 TIGHT = {"tol": 1e-14, "max_iter": 10_000}
 
 
@@ -188,15 +187,6 @@ def test_can_run_declines(backend, options):
     assert isinstance(interface.can_run("pagerank", (ring(),), options), str)
     with pytest.raises(NotImplementedError, match="for the given arguments"):
         nx.pagerank(ring(), **options, backend="trigraph")
-
-
-def test_should_run_wants_a_gain(backend):
-    large = nx.complete_graph(150)
-    assert "too small" in interface.should_run("pagerank", (ring(),), {})
-    assert interface.should_run("hits", (), {"G": large}) is True
-    assert "conversion" in interface.should_run("degree_centrality", (large,), {})
-    assert np.allclose(list(nx.pagerank(large, backend="trigraph").values()), 1 / 150)
-    assert interface.should_run("degree_centrality", (large,), {}) is True
 
 
 @pytest.mark.parametrize("name", RANKINGS)

@@ -10,13 +10,31 @@ from tests.processes import python
 
 pytestmark = pytest.mark.slow
 
-NETWORKX_TESTS = [
-    "link_analysis.tests.test_pagerank",
-    "link_analysis.tests.test_hits",
-    "centrality.tests.test_katz_centrality",
-    "centrality.tests.test_eigenvector_centrality",
-    "centrality.tests.test_degree_centrality",
-]
+# For each function, at least this many calls from NetworkX's tests must run on trigraph.
+LEAST = {"pagerank": 10, "katz_centrality": 10, "betweenness_centrality": 30, "core_number": 3}
+
+NETWORKX_TESTS = """
+    algorithms.link_analysis.tests.test_pagerank
+    algorithms.link_analysis.tests.test_hits
+    algorithms.centrality.tests.test_katz_centrality
+    algorithms.centrality.tests.test_eigenvector_centrality
+    algorithms.centrality.tests.test_degree_centrality
+    algorithms.centrality.tests.test_betweenness_centrality
+    algorithms.components.tests.test_connected
+    algorithms.components.tests.test_weakly_connected
+    algorithms.components.tests.test_strongly_connected
+    algorithms.shortest_paths.tests.test_unweighted
+    algorithms.shortest_paths.tests.test_weighted
+    algorithms.shortest_paths.tests.test_generic
+    algorithms.traversal.tests.test_bfs
+    algorithms.tests.test_dag
+    algorithms.tests.test_core
+    algorithms.tests.test_cluster
+    algorithms.community.tests.test_louvain
+    algorithms.community.tests.test_leiden
+    algorithms.community.tests.test_quality
+    generators.tests.test_ego
+"""
 
 # A script that counts, for each function, the calls that trigraph's own solvers finished.
 COUNTING = """
@@ -35,25 +53,30 @@ def installed(tmp_path):
     return {"cwd": tmp_path, "PYTHONPATH": backend_path(tmp_path)}
 
 
-def test_priority_loads_torch_only_for_a_call_that_gains(installed):
+def test_priority_loads_nothing_until_a_call_gains(installed):
     script = """
     import networkx as nx
     assert "trigraph" in nx.pagerank.backends and "trigraph" in nx.hits.__doc__
-    large = nx.complete_graph(200)
-    nx.pagerank(nx.karate_club_graph())
-    nx.pagerank(large, weight=lambda *edge: 1)
+    large = nx.circulant_graph(10_000, range(1, 16))
+    nx.community.louvain_communities(nx.karate_club_graph())
+    nx.betweenness_centrality(nx.complete_graph(40))
     nx.degree_centrality(large)
-    assert not {"torch", "numba", "triton"} & set(sys.modules) and not served
+    nx.number_connected_components(large)
+    for source in range(9):
+        nx.descendants(large, source)
+    assert not {"numpy", "scipy", "numba", "torch"} & set(sys.modules) and not served
+    nx.clustering(large)
     nx.pagerank(large)
-    nx.degree_centrality(large)
+    nx.core_number(large)
+    assert not {"numba", "torch"} & set(sys.modules)
     print(json.dumps(served))
     """
     printed = python(COUNTING + script, **installed, NETWORKX_BACKEND_PRIORITY="trigraph")
-    assert json.loads(printed) == {"pagerank": 1, "degree_centrality": 1}
+    assert json.loads(printed) == {"clustering": 1, "pagerank": 1, "core_number": 1}
 
 
 def test_the_tests_of_networkx_pass_and_reach_trigraph(installed):
-    modules = [f"networkx.algorithms.{module}" for module in NETWORKX_TESTS]
+    modules = [f"networkx.{module}" for module in NETWORKX_TESTS.split()]
     script = f"""
     import contextlib, pytest
     with contextlib.redirect_stdout(sys.stderr):
@@ -64,5 +87,4 @@ def test_the_tests_of_networkx_pass_and_reach_trigraph(installed):
     served = json.loads(python(COUNTING + script, **installed, **env))
     functions = entry_point("networkx.backend_info")()["functions"]
     assert {name for name, count in served.items() if count} == set(functions)
-    assert served["pagerank"] >= 10
-    assert served["katz_centrality"] >= 10
+    assert all(served[name] >= least for name, least in LEAST.items()), served

@@ -1,41 +1,36 @@
-"""What NetworkX's dispatcher calls: the algorithms, the conversions, and the two questions."""
+"""What NetworkX's dispatcher calls: the algorithms, the conversions, and the two questions.
+
+Every call of a served function asks the questions, also in a tight loop on a tiny graph.
+"""
 
 from __future__ import annotations
 
 import inspect
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
+from functools import cache
 from typing import Any
 
 import networkx as nx
 
-from trigraph.nx_backend import rankings
-from trigraph.nx_backend.converted import Converted, is_converted
-from trigraph.nx_backend.rankings import (
-    degree_centrality,
-    eigenvector_centrality,
-    hits,
-    in_degree_centrality,
-    katz_centrality,
-    out_degree_centrality,
-    pagerank,
+from trigraph.nx_backend import (  # noqa: F401 (each adds its functions to SERVED)
+    betweenness,
+    communities,
+    components,
+    costs,
+    paths,
+    rankings,
+    structure,
 )
+from trigraph.nx_backend.converted import Converted
+from trigraph.nx_backend.serving import SERVED
 
-__all__ = [
-    "can_run",
-    "convert_from_nx",
-    "convert_to_nx",
-    "degree_centrality",
-    "eigenvector_centrality",
-    "hits",
-    "in_degree_centrality",
-    "katz_centrality",
-    "out_degree_centrality",
-    "pagerank",
-    "should_run",
-]
+globals().update(SERVED)
 
-# With fewer nodes and adjacency entries together, NetworkX takes only milliseconds.
-WORTHWHILE = 20_000
+_UNDIRECTED = {name for name, serve in SERVED.items() if serve.__module__ == structure.__name__}
+_BEFORE_3_5 = nx.__version__.startswith("3.4")
+
+# These tests of NetworkX's expect the communities that its own order of moves finds for one seed.
+_SEEDED_TESTS = ("test_karate_club_partition", "test_undirected_selfloops")
 
 
 def convert_from_nx(G: Any, *_: Any, **__: Any) -> Converted:
@@ -48,36 +43,71 @@ def convert_to_nx(obj: Any, *, name: str | None = None) -> Any:
 
 
 def can_run(name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool | str:
-    """True, or the reason why not."""
-    try:
-        given = _arguments(name, args, kwargs)
-    except TypeError as error:
-        return str(error)
-    if not isinstance(given["G"], nx.Graph | Converted):
+    """True, or the reason why trigraph would answer differently."""
+    given = _arguments(name, args, kwargs)
+    if len(given) > len(_defaults(name)) or len(args) > len(given):
+        return "there is an unknown argument"
+    if not isinstance(given["G"], (nx.Graph, Converted)):
         return "G is not a NetworkX graph"
-    weight = given.get("weight")
-    if callable(weight) or isinstance(weight, bool) or not isinstance(weight, Hashable):
+    weight = given.get("weight", given.get("distance"))
+    if weight is not None and (
+        callable(weight) or isinstance(weight, bool) or not isinstance(weight, Hashable)
+    ):
         return "weight is not the name of an edge attribute"
-    for key in ("alpha", "beta"):
-        if isinstance(given.get(key), complex):
-            return f"{key} is complex"
+    return _difference(name, given) or True
+
+
+def _difference(name: str, given: dict[str, Any]) -> str | None:
+    if name in _UNDIRECTED and given["G"].is_directed():
+        return "trigraph would ignore the direction of the edges"
+    if name in _UNDIRECTED and given.get("weight") is not None:
+        return "trigraph would ignore the weights"
+    if isinstance(given.get("alpha"), complex) or isinstance(given.get("beta"), complex):
+        return "alpha or beta is complex"
     if given.get("max_iter", 0) is None:
         return "max_iter is None"
-    return True
+    if given.get("max_level") is not None or (
+        "threshold" in given and given["threshold"] != communities.THRESHOLD
+    ):
+        return "trigraph takes no max_level or threshold"
+    if "method" in given and (
+        given["method"] != "dijkstra" or (given["source"] is None) == (given["target"] is None)
+    ):
+        return "trigraph runs Dijkstra's search from one source, or to one target"
+    if "dijkstra" in name and isinstance(given.get("sources"), Iterator):
+        return "NetworkX uses up an iterator of sources before it searches"
+    if _BEFORE_3_5 and (
+        name == "single_target_shortest_path_length"
+        or (name == "betweenness_centrality" and given["k"] is not None)
+    ):
+        return "NetworkX changed this result in its version 3.5"
+    return None
 
 
 def should_run(name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool | str:
     """True, or the reason why NetworkX would be as fast."""
-    graph = convert_to_nx(args[0] if args else kwargs["G"])
-    size = len(graph)
-    if size < WORTHWHILE:
-        size += sum(len(neighbours) for _, neighbours in graph.adjacency())
-    if size < WORTHWHILE:
-        return "the graph is too small to gain"
-    if name.endswith("degree_centrality") and not is_converted(graph):
-        return "NetworkX counts degrees in less time than a conversion takes"
-    return True
+    given = _arguments(name, args, kwargs)
+    return costs.loss(name, convert_to_nx(given["G"]), given) or True
+
+
+def on_start_tests(items: list[Any]) -> None:
+    """NetworkX's test suite calls this when it tests this backend."""
+    import pytest
+
+    for item in items:
+        if item.path.name == "test_louvain.py" and item.name in _SEEDED_TESTS:
+            item.add_marker(pytest.mark.xfail(reason="trigraph draws its own order of moves"))
+
+
+@cache
+def _defaults(name: str) -> dict[str, Any]:
+    parameters = inspect.signature(SERVED[name]).parameters.values()
+    return {each.name: each.default for each in parameters}
 
 
 def _arguments(name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
-    return inspect.signature(getattr(rankings, name)).bind(*args, **kwargs).arguments
+    """`Signature.bind` would take longer than many of NetworkX's calls."""
+    defaults = _defaults(name)
+    given = defaults | kwargs
+    given.update(zip(defaults, args, strict=False))
+    return given

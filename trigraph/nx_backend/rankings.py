@@ -1,4 +1,4 @@
-"""NetworkX's functions, with its arguments, results and exceptions.
+"""NetworkX's rankings, with its arguments, results and exceptions.
 
 Each aims for trigraph's `tol` within `max_iter`. Failing that, it returns its last iterate if that
 meets NetworkX's looser rule. What is left goes to NetworkX's own code: odd input that trigraph
@@ -7,9 +7,7 @@ refuses, and calls that will most likely raise. So no call fails here that succe
 
 from __future__ import annotations
 
-import logging
-from collections.abc import Callable, Hashable
-from functools import wraps
+from collections.abc import Hashable
 from typing import Any
 
 import networkx as nx
@@ -17,10 +15,9 @@ import networkx as nx
 import trigraph as tg
 from trigraph.errors import ConvergenceError
 from trigraph.nx_backend.converted import Converted
+from trigraph.nx_backend.serving import served
 
 Ranks = dict[Any, float]
-
-_log = logging.getLogger(__package__)
 
 # NetworkX's `hits` counts restarts of ARPACK, which take up to this many steps each.
 _STEPS_IN_RESTART = 20
@@ -28,26 +25,7 @@ _STEPS_IN_RESTART = 20
 _FINEST = 1e-13
 
 
-def _served(function: Callable[..., Any]) -> Callable[..., Any]:
-    name = function.__name__
-
-    @wraps(function)
-    def serve(G: Converted, *args: Any, **kwargs: Any) -> Any:
-        try:
-            if len(G.source) < 2:
-                raise ValueError("there is nothing to rank")
-            result = function(G, *args, **kwargs)
-        except (ValueError, TypeError, ConvergenceError) as refusal:
-            _log.info("%s is left to NetworkX: %s", name, str(refusal))
-        else:
-            _log.debug("%s ran on trigraph", name)
-            return result
-        return getattr(nx, name)(G.source, *args, backend="networkx", **kwargs)
-
-    return serve
-
-
-@_served
+@served
 def pagerank(
     G: Converted,
     alpha: float = 0.85,
@@ -60,7 +38,9 @@ def pagerank(
 ) -> Ranks:
     jump, start, sink = (_padded(G, given) for given in (personalization, nstart, dangling))
     try:
-        ranks = tg.pagerank(G.graph(weight), alpha, jump, max_iter, tol, start, weight, sink)
+        ranks = tg.pagerank(
+            G.graph(weight), alpha, jump, max_iter, tol, start, weight, sink, backend=G.backend
+        )
     except ConvergenceError as error:
         ranks = error.result
         # The bound is at least alpha / (1 - alpha) times the last change.
@@ -69,7 +49,7 @@ def pagerank(
     return ranks.to_dict()
 
 
-@_served
+@served
 def hits(
     G: Converted,
     max_iter: int = 100,
@@ -81,11 +61,13 @@ def hits(
     if start is not None and min(start) <= 0:
         raise ValueError("ARPACK may leave the part of the graph that nstart reaches")
     steps, tol = max_iter * _STEPS_IN_RESTART, _FINEST if 0 <= tol < _FINEST else tol
-    hubs, authorities = tg.hits(G.graph("weight"), steps, tol, start, bool(normalized))
+    hubs, authorities = tg.hits(
+        G.graph("weight"), steps, tol, start, bool(normalized), backend=G.backend
+    )
     return hubs.to_dict(), authorities.to_dict()
 
 
-@_served
+@served
 def eigenvector_centrality(
     G: Converted,
     max_iter: int = 100,
@@ -95,7 +77,9 @@ def eigenvector_centrality(
 ) -> Ranks:
     weight, start = weight or None, _complete(G, nstart)
     try:
-        scores = tg.eigenvector_centrality(G.graph(weight), max_iter, tol, start, weight)
+        scores = tg.eigenvector_centrality(
+            G.graph(weight), max_iter, tol, start, weight, backend=G.backend
+        )
     except ConvergenceError as error:
         scores = error.result
         if not scores.residual < len(scores) * tol:
@@ -103,7 +87,7 @@ def eigenvector_centrality(
     return scores.to_dict()
 
 
-@_served
+@served
 def katz_centrality(
     G: Converted,
     alpha: float = 0.1,
@@ -118,7 +102,7 @@ def katz_centrality(
     start, graph = _complete(G, nstart), G.graph(weight)
     try:
         scores = tg.katz_centrality(
-            graph, alpha, beta, max_iter, tol, start, bool(normalized), weight
+            graph, alpha, beta, max_iter, tol, start, bool(normalized), weight, backend=G.backend
         )
     except ConvergenceError as error:
         if not _katz_would_stop(graph, alpha, beta, start, max_iter, tol):
@@ -148,23 +132,23 @@ def _katz_would_stop(
     return False
 
 
-@_served
+@served
 def degree_centrality(G: Converted) -> Ranks:
     return _degree_shares(G, "total")
 
 
-@_served
+@served
 def in_degree_centrality(G: Converted) -> Ranks:
     return _degree_shares(G, "in")
 
 
-@_served
+@served
 def out_degree_centrality(G: Converted) -> Ranks:
     return _degree_shares(G, "out")
 
 
 def _degree_shares(G: Converted, direction: str) -> Ranks:
-    degrees = tg.degree(G.graph(None), direction)
+    degrees = tg.degree(G.graph(None), direction, backend=G.backend)
     shares = degrees.to_numpy() * (1 / (len(degrees) - 1))
     return dict(zip(degrees, shares.tolist(), strict=True))
 
