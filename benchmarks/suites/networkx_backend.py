@@ -1,8 +1,7 @@
-"""NetworkX's functions with `backend="trigraph"`, against NetworkX itself."""
+"""NetworkX scripts with `NETWORKX_BACKEND_PRIORITY=trigraph`, against NetworkX alone."""
 
 from __future__ import annotations
 
-import json
 import os
 import pickle
 import subprocess
@@ -15,76 +14,117 @@ from typing import Any
 
 import networkx as nx
 
-import trigraph as tg
-from benchmarks import graphs, solvers, timing
+from benchmarks import graphs, networkx_scripts, timing
 from benchmarks.entry_points import backend_path
-from benchmarks.report import Ratio, Table
+from benchmarks.report import Ratio, Table, cell
 
 NEEDS_GPU = False
 
-_FIRST_IN_PROCESS = """
-import time, networkx as nx, pickle, sys
-G = pickle.load(open(sys.argv[1], "rb"))
-start = time.perf_counter()
-nx.pagerank(G, backend="trigraph")
-print(time.perf_counter() - start)
-"""
-
-PAGERANK = (
-    "Milliseconds to a dict with a true L1 error of 1e-6. NetworkX gets the loosest `tol` that "
-    "reaches it. The first call converts the graph, and the next finds it in NetworkX's cache. The "
-    "first call of a new process also imports torch and numba, and loads the compiled kernels."
+ANALYSIS = (
+    "Seconds in one run of a script that reads email-Enron with `nx.read_edgelist` and makes these "
+    "calls in turn. Each pays for what it is the first to import, convert or load; the kernels "
+    "were compiled by an earlier run. Components, clustering and betweenness are checked against "
+    "NetworkX's, and the modularity of the communities is within 0.02 of NetworkX's or higher. "
+    "PageRank runs at the default `tol`, where trigraph is the more accurate."
 )
+FIRST = (
+    "For each graph, the script with the lowest speed-up among ten or more that read the graph and "
+    "make one call: the rankings, a search, components, betweenness, Louvain, modularity and, "
+    "without direction, triangles and clustering. Reading is timed once, in a process that then "
+    "forks for each call. NetworkX is stopped once it has taken as long as the backend, so this "
+    "table shows losses and no gains. A call that is declined differs by the decision and by noise."
+)
+LATER = (
+    'Milliseconds with `backend="trigraph"` on email-Enron with integer weights, once it '
+    "is converted. Each is the best of three or more runs, and the answers are equal."
+)
+
+Script = Callable[..., tuple[float, Any]]
 
 
 def run(quick: bool) -> Iterator[Table]:
-    """NetworkX reads its entry points at import, so the measuring is done by a new process."""
+    """NetworkX reads its entry points at import, so the measuring is done by new processes."""
     with tempfile.TemporaryDirectory() as folder:
-        env = os.environ | {"PYTHONPATH": backend_path(Path(folder)), "CUDA_VISIBLE_DEVICES": ""}
-        command = [sys.executable, "-m", __name__, folder, *["--quick"] * quick]
-        printed = subprocess.check_output(command, env=env, text=True)
-    table = Table("`nx.pagerank` on the CPU", PAGERANK)
-    for name, edges, ms in map(json.loads, printed.splitlines()):
-        ratios = {
-            f"Speed-up, {call}": Ratio(ms["NetworkX"] / ms[call.capitalize()])
-            for call in ("first call", "next call", "new process")
-        }
-        table.add({"Graph": name, "Edges": edges, **ms, **ratios})
-    yield table
+        script = partial(_script, backend_path(Path(folder)))
+        if quick:
+            nx.write_edgelist(nx.barbell_graph(60, 2), enron := Path(folder, "toy"), data=False)
+            files = {enron: False}
+        else:
+            snap = Path(os.environ.get("TRIGRAPH_DATA", ""), "snap")
+            files = {snap / name: directed for name, directed in graphs.SNAP.items()}
+            if missing := [file.name for file in files if not file.is_file()]:
+                raise SystemExit(f"set $TRIGRAPH_DATA to a folder that holds snap/{missing[0]}")
+            enron = snap / "email-Enron.txt.gz"
+            script("analysis", enron, "trigraph")
+        yield _analysis(script, enron)
+        yield _first_calls(script, files)
+        yield _later_calls(script, enron)
 
 
-def _inputs(quick: bool) -> Iterator[tuple[str, Any]]:
-    if quick:
-        yield "R-MAT 8", tg.datasets.rmat(8).to_networkx()
-        return
-    yield "R-MAT 16", tg.datasets.rmat(16).to_networkx()
-    slashdot = graphs.snap("soc-Slashdot0902", "cpu").to_networkx()
-    yield "soc-Slashdot0902", slashdot
-    yield "soc-Slashdot0902, string ids and weights", graphs.with_names_and_weights(slashdot)
-
-
-def _measure(graph: Any, folder: Path) -> dict[str, float]:
-    truth, tol = solvers.for_networkx(graph)
-    ours = partial(nx.pagerank, graph, backend="trigraph")
-
-    def first() -> Any:
-        graph.__networkx_cache__.clear()
-        return ours()
-
-    calls: dict[str, Callable[[], Any]] = {
-        "NetworkX": partial(nx.pagerank, graph, tol=tol, max_iter=1000, backend="networkx"),
-        "First call": first,
-        "Next call": ours,
+def _script(
+    path: str, mode: str, file: Path, priority: str = "", directed: bool = False
+) -> tuple[float, Any]:
+    settings = {
+        "PYTHONPATH": path,
+        "CUDA_VISIBLE_DEVICES": "",
+        "NETWORKX_BACKEND_PRIORITY": priority,
     }
-    for name, call in calls.items():
-        assert solvers.error(list(call().values()), truth) <= solvers.TOL, name
-    seconds = timing.race(calls, 3)
-    (file := folder / "graph.pickle").write_bytes(pickle.dumps(graph))
-    printed = subprocess.check_output([sys.executable, "-c", _FIRST_IN_PROCESS, file])
-    return {name: time * 1e3 for name, time in (seconds | {"New process": float(printed)}).items()}
+    kind = "DiGraph" if directed else "Graph"
+    command = [sys.executable, "-m", networkx_scripts.__name__, mode, str(file), kind]
+    seconds, printed = timing.once(
+        partial(subprocess.check_output, command, env=os.environ | settings)
+    )
+    return seconds, pickle.loads(printed)
 
 
-if __name__ == "__main__":
-    nx.config.warnings_to_ignore.add("cache")
-    for title, source in _inputs("--quick" in sys.argv):
-        print(json.dumps([title, source.number_of_edges(), _measure(source, Path(sys.argv[1]))]))
+def _analysis(script: Script, file: Path) -> Table:
+    (slow, theirs), (fast, ours) = (script("analysis", file, each) for each in ("", "trigraph"))
+    _check(
+        nx.read_edgelist(file, nodetype=int), *([r for _, r in x.values()] for x in (theirs, ours))
+    )
+    table = Table("A whole analysis", ANALYSIS)
+    steps = {f"`{name}`": (theirs[name][0], ours[name][0]) for name in theirs}
+    for step, (before, after) in (steps | {"**The whole script**": (slow, fast)}).items():
+        gain = cell(Ratio(before / after))  # As text, because a mean of these would mean nothing.
+        table.add({"Step": step, "NetworkX": before, "With trigraph": after, "Speed-up": gain})
+    return table
+
+
+def _check(graph: Any, theirs: list[Any], ours: list[Any]) -> None:
+    components, ranks, clustering, communities, betweenness = zip(theirs, ours, strict=True)
+    assert components[0] == components[1]
+    assert clustering[0] == clustering[1]
+    assert max(abs(betweenness[0][node] - betweenness[1][node]) for node in graph) < 1e-12
+    quality = [nx.community.modularity(graph, each, backend="networkx") for each in communities]
+    assert quality[1] > quality[0] - 0.02
+    truth = nx.pagerank(graph, tol=1e-9 / len(graph), max_iter=1000, backend="networkx")
+    errors = [sum(abs(each[node] - truth[node]) for node in graph) for each in ranks]
+    assert errors[1] <= errors[0]
+
+
+def _first_calls(script: Script, files: dict[Path, bool]) -> Table:
+    table = Table("The worst single call", FIRST)
+    for file, directed in files.items():
+        total, calls = script("first_calls", file, directed=directed)
+        reading = total - sum(ours + theirs for _, _, ours, theirs in calls)
+        ratios = {
+            (name, served): min((reading + theirs) / (reading + ours), 1)
+            for name, served, ours, theirs in calls
+        }
+        row: dict[str, object] = {"Graph": file.name.partition(".")[0], "Reading, s": reading}
+        row["Calls served"] = f"{sum(served for _, served in ratios)} of {len(ratios)}"
+        for column, kind in ("served", True), ("declined", False):
+            row[f"Lowest, {column}"] = Ratio(
+                min((ratio for (_, served), ratio in ratios.items() if served == kind), default=1)
+            )
+        worst = min(ratios, key=ratios.__getitem__)
+        table.add(row | {"Worst call": f"`{worst[0]}`" if ratios[worst] < 1 else "none"})
+    return table
+
+
+def _later_calls(script: Script, file: Path) -> Table:
+    table = Table("Calls on a converted graph", LATER)
+    for name, theirs, ours in script("later_calls", file)[1]:
+        times = {"NetworkX": theirs * 1e3, "trigraph": ours * 1e3}
+        table.add({"Call": f"`{name}`", **times, "Speed-up": Ratio(theirs / ours)})
+    return table

@@ -63,8 +63,7 @@ class Converted:
     @property
     def device(self) -> str | None:
         """None leaves the choice to trigraph, which may take a GPU."""
-        started = "torch" in sys.modules and sys.modules["torch"].cuda.is_initialized()
-        return None if started or self._entries >= _GPU_FROM else "cpu"
+        return None if cuda_has_started() or self._entries >= _GPU_FROM else "cpu"
 
     @property
     def backend(self) -> str | None:
@@ -88,6 +87,10 @@ def is_view(graph: Any) -> bool:
 def count_entries(graph: Any) -> int:
     """The neighbours of all nodes together. An undirected edge counts twice."""
     return sum(map(len, graph._adj.values()))
+
+
+def cuda_has_started() -> bool:
+    return "torch" in sys.modules and sys.modules["torch"].cuda.is_initialized()
 
 
 def stays_on_scipy(entries: int) -> bool:

@@ -15,13 +15,22 @@ from typing import Any, NamedTuple
 
 import networkx as nx
 
-from trigraph.nx_backend.converted import count_entries, is_converted, is_view, stays_on_scipy
+from trigraph.nx_backend.converted import (
+    count_entries,
+    cuda_has_started,
+    is_converted,
+    is_view,
+    stays_on_scipy,
+)
 
 _OURS, _SPARSE, _CSGRAPH = "trigraph.graph", "scipy.sparse", "scipy.sparse.csgraph"
-_KERNELS = "trigraph.kernels.cpu.backend"
-_IMPORTS = {"numpy": 0.08, _OURS: 0.14, _SPARSE: 0.18, _CSGRAPH: 0.08, _KERNELS: 0.75}
-_PLAIN, _COMPILED = ("numpy", _OURS), ("numpy", _OURS, _KERNELS)
-_SCIPY = (*_PLAIN, _SPARSE, _CSGRAPH)
+_NUMBA, _TRITON = "trigraph.kernels.cpu.backend", "trigraph.kernels.gpu.backend"
+# With the first kernels, read from their cache.
+_IMPORTS = {"numpy": 0.08, _OURS: 0.14, _SPARSE: 0.18, _CSGRAPH: 0.08, _NUMBA: 0.75, _TRITON: 2.0}
+_PLAIN = ("numpy", _OURS)
+_SCIPY, _COMPILED = (*_PLAIN, _SPARSE, _CSGRAPH), (*_PLAIN, _NUMBA)
+# The sizes from which the engine chooses each. To ask it would import NumPy.
+_NUMBA_FROM, _TRITON_FROM = 1 << 18, 1 << 20
 
 
 class Rate(NamedTuple):
@@ -68,12 +77,13 @@ _SEARCHES = {
         (Rate(200, 30, _COMPILED), "descendants ancestors node_connected_component"),
         (Rate(200, 30, _COMPILED), "single_source_shortest_path_length"),
         (Rate(200, 30, _COMPILED), "single_target_shortest_path_length"),
+        (Rate(0, 30, _COMPILED), "single_source_shortest_path single_target_shortest_path"),
         (Rate(1000, 200, _COMPILED), "multi_source_dijkstra_path_length"),
         (Rate(0, 150, _COMPILED), "multi_source_dijkstra"),
     ]
     for name in names.split()
 }
-_BACKWARDS = ("ancestors", "single_target_shortest_path_length")
+_BACKWARDS = ("ancestors", "single_target_shortest_path", "single_target_shortest_path_length")
 
 # A cost that no one call repays is paid once calls have forgone this many times as much. A script
 # that ends just then has lost less than a sixth of its time.
@@ -118,26 +128,33 @@ def loss(name: str, graph: Any, given: dict[str, Any]) -> str | None:
         converting += 0 if weight is None else _WEIGHTS.seconds(*size)
     if name == "betweenness_centrality" and saved > converting + loading:
         saved *= _share_of_wide(graph, min(times, _TRIED))
+    return _unpaid(graph, saved, converting, loading, cached)
 
-    credit = saved
-    if cached and saved < converting:
+
+def _unpaid(
+    graph: Any, saved: float, converting: float, loading: float, cached: bool
+) -> str | None:
+    """The cost that neither this call nor those before it repay, if there is one."""
+    gain = saved - converting
+    if gain < 0 and cached:
         account = _account(graph)
         account["forgone"] += saved
-        credit = max(saved, account["forgone"] / _PATIENCE)
-        if credit < converting:
-            return "NetworkX's call takes less time than a conversion"
-        _process.forgone += saved
-    elif saved < converting:
+        if account["forgone"] >= _PATIENCE * converting:
+            gain = saved
+    if gain < 0:
         return "NetworkX's call takes less time than a conversion"
-    else:
-        _process.forgone += saved - converting
-    if max(credit - converting, _process.forgone / _PATIENCE) < loading:
+    _process.forgone += gain
+    if max(gain, _process.forgone / _PATIENCE) < loading:
         return "NetworkX's call takes less time than loading trigraph"
     return None
 
 
 def _loading(rate: Rate, entries: int) -> float:
-    modules = {*rate.imports, *([] if stays_on_scipy(entries) or entries < 1 << 18 else _COMPILED)}
+    modules = set(rate.imports)
+    if entries >= _TRITON_FROM and cuda_has_started():
+        modules.add(_TRITON)
+    elif entries >= _NUMBA_FROM and not stays_on_scipy(entries):
+        modules.update(_COMPILED)
     return sum(_IMPORTS[module] for module in modules if module not in sys.modules)
 
 
