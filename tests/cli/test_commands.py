@@ -5,10 +5,10 @@ import io
 import json
 import sys
 import time
-from importlib.util import find_spec
 from pathlib import Path
 
 import networkx as nx
+import numpy as np
 import pyarrow.parquet as pq
 import pytest
 
@@ -20,6 +20,10 @@ from trigraph.cli.main import main
 CONTENT = "source,target,weight\na,b,1\na,c,3\nb,c,2\nc,a,1\nd,a,0.5\n"
 LABELLED = ["tg", "csv", "tsv", "json", "parquet", "graphml", "gml", "gexf"]
 NASTY = ["=1+1", "@x", "-a", "+b", "\x1b[2J", "a\u202eb", "x\ny", "\x9b1", "#c", "漢字"]
+ANALYSES = [
+    "pagerank", "degrees", "topk", "normalize", "recommend", "components", "communities",
+    "centrality --measure hits",
+]  # fmt: skip
 
 
 @pytest.fixture(autouse=True)
@@ -29,31 +33,8 @@ def _in_a_folder_with_graphs(tmp_path, monkeypatch):
     tg.Graph(nx.path_graph(NASTY)).save("nasty.tg")
 
 
-@pytest.fixture
-def run(capsys):
-    """What a command that succeeds prints. `run.said` is its standard error."""
-
-    def run(line):
-        status = main(line.split())
-        out, run.said = capsys.readouterr()
-        assert status == 0, run.said
-        return out
-
-    return run
-
-
 def rows(text, **options):
     return list(csv.reader(io.StringIO(text), **options))
-
-
-def test_the_commands_in_the_docs(run):
-    page = (Path(__file__).parents[2] / "docs" / "cli.md").read_text()
-    lines = [line for line in page.splitlines() if line.startswith("trigraph ")]
-    if not find_spec("matplotlib"):
-        lines = [line for line in lines if "--plot" not in line]
-    printed = [run(line.removeprefix("trigraph ")) for line in lines]
-    assert "Valjean" in printed[0]
-    assert tg.load("novel.tg").num_nodes == 77
 
 
 def test_a_file_in_another_encoding(run, capsys):
@@ -184,7 +165,7 @@ def test_a_label_stays_text_in_csv(run):
 
 
 @pytest.mark.parametrize("kind", ["csv", "tsv"])
-@pytest.mark.parametrize("command", ["pagerank", "degrees", "topk", "normalize", "convert"])
+@pytest.mark.parametrize("command", [*ANALYSES, "convert", "paths --from @bob"])
 def test_changed_labels_draw_one_warning(run, command, kind):
     labels = ["@bob", "-foo", "+49 30", "=x", "'=x", "''=x", "'quoted", "-5"]
     tg.Graph(nx.cycle_graph(labels, nx.DiGraph)).save("guarded.tg")
@@ -260,11 +241,48 @@ def test_a_long_label_pads_no_other_row(run, command):
 
 
 @pytest.mark.parametrize("kind", ["table", "csv", "json"])
-@pytest.mark.parametrize("command", ["pagerank", "degrees", "topk", "normalize"])
+@pytest.mark.parametrize("command", [*ANALYSES, "paths --from @x"])
 def test_control_characters_never_reach_the_terminal(run, command, kind):
     printed = run(f"{command} nasty.tg --format {kind}")
     assert "[2J" in printed
     assert printed.replace("\n", "").isprintable()
+
+
+@pytest.mark.parametrize("kind", ["table", "csv", "tsv"])
+@pytest.mark.parametrize("command", [*ANALYSES, "paths --from a"])
+def test_no_header_leaves_only_the_rows(run, command, kind):
+    lines = run(f"{command} g.csv --format {kind} --no-header").splitlines()
+    (listed, *_) = json.loads(run(f"{command} g.csv --format json --no-header")).values()
+    assert [line[0] for line in lines] == [next(iter(row.values())) for row in listed] != []
+    assert set(lines) < set(run(f"{command} g.csv --format {kind}").splitlines())
+
+
+def test_an_edge_list_without_a_header_has_no_type_column(run):
+    assert run("convert g.csv --no-weight --undirected --no-header") == "a,b\na,c\na,d\nb,c\n"
+    assert "undirected" in run.said
+
+
+def test_json_has_null_for_numbers_that_overflow(run):
+    Path("heavy.csv").write_text("source,target,weight\na,b,1e308\na,c,1e308\n")
+    text = run("degrees heavy.csv --weighted --format json")
+    printed = json.loads(text, parse_constant=pytest.fail)
+    assert [row["degree"] for row in printed["degrees"]] == [None, 1e308, 1e308]
+    assert (printed["max"], printed["histogram"][1]) == (None, {"degree": None, "count": 1})
+
+
+@pytest.mark.parametrize("sided", [False, True])
+def test_every_character_is_written_alike_in_any_place_of_a_label(run, sided):
+    """Arrow spells the ordinary labels, unless the graph has one that is no text."""
+    names = sorted({form % chr(i) for i in range(1, 256) for form in ("%s", "%sa", "a%s", "a%sa")})
+
+    def printed(labels, kind):
+        graph = tg.Graph.from_bipartite(np.ones((len(labels), 1)), rows=labels)
+        (graph if sided else tg.Graph(nx.empty_graph(labels))).save("labels.tg")
+        return run(f"components labels.tg --top {len(names)} --format {kind}").split("\n\n")[0]
+
+    for kind in "csv", "table", "json":
+        mixed = printed([*names, 1], kind).partition("\n]")[0]
+        assert printed(names, kind).partition("\n]")[0] == mixed
 
 
 def test_json_keeps_labels_and_their_types(run):
@@ -275,7 +293,7 @@ def test_json_keeps_labels_and_their_types(run):
     assert edges(tg.read("mixed.json")) == edges(tg.load("mixed.tg"))
 
 
-@pytest.mark.parametrize("command", ["pagerank", "degrees", "topk", "normalize", "info", "convert"])
+@pytest.mark.parametrize("command", [*ANALYSES, "info", "convert"])
 def test_a_graph_without_nodes(run, command):
     Path("empty.csv").write_text("source,target\n")
     assert json.loads(run(f"{command} empty.csv --format json"))
@@ -301,6 +319,23 @@ def test_a_graph_without_nodes(run, command):
         ("pagerank g.csv -o g.csv", "is the input"),
         ("pagerank les-miserables --source a", "a dataset has none"),
         ("pagerank les-miserables --label a", "--label names a node attribute"),
+        ("pagerank les-miserables --bipartite", "this is a dataset"),
+        ("components nasty.tg --bipartite", "no left and right side"),
+        ("paths g.csv", "required: --from"),
+        ("paths g.csv --from z", "--from: 'z' is not a node"),
+        ("paths g.csv --from a --to z", "--to: 'z' is not a node"),
+        ("paths g.csv --from a --cutoff nan", "'nan' is no distance"),
+        ("paths negative.csv --from a", "negative"),
+        ("recommend g.csv --node z", "--node: 'z' is not a node"),
+        ("recommend g.csv --epsilon 0", "epsilon must be positive"),
+        ("recommend g.csv --epsilon 1e-4 --tol 1e-6", "not allowed with"),
+        ("centrality g.csv", "required: --measure"),
+        ("centrality absent.csv --measure core --tol 1", "--tol does not apply to --measure core"),
+        ("centrality g.csv --measure katz --alpha 9", "diverges at --alpha 9"),
+        ("centrality g.csv --measure betweenness -k 0", "k"),
+        ("communities negative.csv", "negative"),
+        ("communities g.csv --resolution -1", "resolution"),
+        ("communities g.csv --method label-propagation --resolution 2", "does not apply"),
         ("degrees g.csv --plot out.abc", "abc"),
         ("info g.csv --op abc", "abc"),
         ("convert g.csv out.xlsx", "cannot be written"),
@@ -335,7 +370,16 @@ def test_progress_goes_only_to_a_terminal(capsys, monkeypatch, watched):
 
 @pytest.mark.parametrize(
     ("command", "function"),
-    [("degrees", "degree_stats"), ("topk", "topk_neighbors"), ("normalize", "row_normalize")],
+    [
+        ("degrees", "degree_stats"),
+        ("topk", "topk_neighbors"),
+        ("normalize", "row_normalize"),
+        ("recommend", "personalized_pagerank"),
+        ("paths", "shortest_paths"),
+        ("components", "connected_components"),
+        ("communities", "leiden"),
+        ("betweenness", "betweenness_centrality"),
+    ],
 )
 def test_info_explains_a_command_by_its_own_name(run, command, function):
     assert run(f"info g.csv --op {command}") == run(f"info g.csv --op {function}")

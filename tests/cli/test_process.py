@@ -9,6 +9,7 @@ from subprocess import PIPE
 
 import pytest
 
+from tests.processes import python
 from trigraph.cli.parser import build_parser
 
 pytestmark = pytest.mark.slow
@@ -23,6 +24,29 @@ def test_help_imports_nothing_heavy():
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "--alpha" in done.stdout
     assert imported & {"argparse", "torch", "numpy", "pyarrow"} == {"argparse"}
+
+
+def test_no_command_imports_torch_without_a_gpu(tmp_path):
+    (tmp_path / "g.csv").write_text("source,target\na,b\nb,c\nc,a\nc,d\n")
+    script = """
+        import sys
+        from trigraph.cli.commands import COMMANDS
+        from trigraph.cli.main import main
+        from trigraph.cli.parser import MEASURES
+
+        forms = {
+            "paths": ["--from a", "--from a --to d --duplicates sum"],
+            "centrality": [f"--measure {measure}" for measure in MEASURES],
+            "recommend": ["", "--bipartite --node a", "--epsilon 1e-4"],
+            "components": ["", "--connection strong"],
+            "communities": ["", "--method louvain", "--method label-propagation"],
+        }
+        for command in COMMANDS:
+            for form in forms.get(command, [""]):
+                assert main(f"{command} g.csv {form} -o out.json".split()) == 0
+        print(sorted({"torch", "triton", "pandas"} & set(sys.modules)))
+    """
+    assert python(script, cwd=tmp_path, CUDA_VISIBLE_DEVICES="") == "[]"
 
 
 def test_a_closed_pipe_ends_quietly(tmp_path):

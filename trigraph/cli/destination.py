@@ -25,6 +25,7 @@ class Destination:
     format: str
     codec: str | None = None
     raw_labels: bool = False
+    header: bool = True
 
 
 def choose(options: Namespace) -> Destination:
@@ -50,8 +51,8 @@ def choose(options: Namespace) -> Destination:
     if vars(options).get("plot"):
         _writable(options.plot, options.graph)
     if vars(options).get("top", 0) is None and place.format == "table":
-        options.top = 10
-    return replace(place, raw_labels=options.raw_labels)
+        options.top = options.top_in_a_table
+    return replace(place, raw_labels=options.raw_labels, header=options.header)
 
 
 def _writable(name: str, graph: str) -> Path:

@@ -55,6 +55,8 @@ def _load(options: Namespace, ranks: Ranks) -> inputs.Loaded:
         raise ValueError("the ranks cannot share standard input; name a file")
     if options.label is not None:
         raise ValueError("--label is for GraphML, GEXF and GML, which the ranks cannot share")
+    if options.bipartite:
+        raise ValueError("the ranks cannot share a graph with two sides; leave out --bipartite")
     if catalogue.official_name(name) and not Path(name).is_file():
         on_host = Namespace(**vars(options) | {"device": "cpu", "backend": None})
         graph = spread(lambda: inputs.load(on_host).graph, ranks, device)

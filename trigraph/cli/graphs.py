@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from trigraph.cli.report import Nodes, Report
+from trigraph.cli.report import Column, Nodes, Report
 from trigraph.errors import warn
 from trigraph.graph import Graph
 from trigraph.io.request import quote
@@ -36,7 +36,7 @@ def _check_as_text(graph: Graph, kind: str) -> None:
         raise ValueError(f"{kind} cannot hold the label {quote(unfit[0])}; {advice}")
 
 
-def edge_report(graph: Graph, kind: str) -> Report:
+def edge_report(graph: Graph, kind: str, header: bool) -> Report:
     """An undirected edge is listed once, with the type column that `read` and Gephi know."""
     if kind in _UNFIT:
         _check_as_text(graph, kind)
@@ -49,7 +49,7 @@ def edge_report(graph: Graph, kind: str) -> Report:
         warn(f"an edge list has no place for the nodes without edges, {isolated:,} of them")
 
     kept: Any = slice(None) if graph.directed else sources <= targets
-    columns: dict[str, Nodes | np.ndarray] = {
+    columns: dict[str, Column] = {
         "source": Nodes(labels, sources[kept]),
         "target": Nodes(labels, targets[kept]),
     }
@@ -57,7 +57,10 @@ def edge_report(graph: Graph, kind: str) -> Report:
         columns["weight"] = (np.ones(csr.nnz) if csr.values is None else csr.values)[kept]
     # With no third column, `read` would take an edge from "source" to "target" for a header.
     like_header = kind in ("csv", "tsv") and all(title in labels for title in columns)
-    if like_header or not graph.directed:
+    if not header and kind in ("csv", "tsv", "table"):
+        if not graph.directed:
+            warn("without a header, nothing says that the edges are undirected: read them so")
+    elif like_header or not graph.directed:
         rows = np.zeros(len(columns["source"]), np.int8)
         columns["type"] = Nodes(
             ObjectLabels(["Directed" if graph.directed else "Undirected"]), rows

@@ -10,7 +10,7 @@ from argparse import Namespace
 from collections.abc import Sequence
 from contextlib import ExitStack
 
-from trigraph.cli.parser import build_parser
+from trigraph.cli.parser import parse
 from trigraph.cli.terminal import progress, say
 from trigraph.errors import ConvergenceError
 from trigraph.sharded import RankLostError
@@ -21,12 +21,15 @@ BAD_INPUT, NOT_CONVERGED, RANK_LOST, INTERRUPTED, PIPE_CLOSED = 2, 1, 3, 130, 14
 _ADVICE = (
     (r"\bweight=(?:None|False)", "--no-weight"),
     (r"\bdirected=False", "--undirected"),
+    (r"\bbipartite=True in Graph.from_table or trigraph.read|\bbipartite=True", "--bipartite"),
+    (r"use Graph\(G.to_scipy\(\), nodes=G.nodes\)", "pass --duplicates sum"),
     (r"; raise it or pass None", "; raise it or leave it out"),
     (r"\bencoding=(?=')", "--encoding "),
     (r"\bencoding=", "--encoding"),
     (r"\bmax_iter\b=?(?=\d)", "--max-iter "),
-    (r"\b(source|target|weight|label|duplicates|device|backend|tol)=(?=['\"\d])", r"--\1 "),
-    (r"\b(source|target|weight|label|mass|device)=(?= |$)", r"--\1"),
+    (r"\blarge max_iter\b", "large --max-iter"),
+    (r"\b(source|target|weight|label|duplicates|device|backend|tol|alpha)=(?=['\"\d])", r"--\1 "),
+    (r"\b(source|target|weight|label|mass|device|backend|top|epsilon)=(?=[ ,]|$)", r"--\1"),
 )
 
 
@@ -41,7 +44,7 @@ def _main(argv: Sequence[str] | None, until_told: ExitStack) -> int:
         with warnings.catch_warnings():
             warnings.simplefilter("default", UserWarning)
             warnings.showwarning = lambda message, *_, **__: _tell("warning", message)
-            _run(build_parser().parse_args(argv), until_told)
+            _run(parse(argv), until_told)
         sys.stdout.flush()
     except KeyboardInterrupt:
         return INTERRUPTED
@@ -50,7 +53,7 @@ def _main(argv: Sequence[str] | None, until_told: ExitStack) -> int:
         return PIPE_CLOSED
     except ConvergenceError as error:
         _tell("error", error)
-        return NOT_CONVERGED
+        return BAD_INPUT if isinstance(error, ValueError) else NOT_CONVERGED
     except RankLostError as error:
         _tell("error", error)
         return RANK_LOST
@@ -76,8 +79,6 @@ def _run(options: Namespace, until_told: ExitStack) -> None:
 
         distributed.run(options, until_told)
         return
-    if vars(options).get("timeout") is not None:
-        raise ValueError("--timeout is the wait for other ranks, and needs --distributed")
     place = destination.choose(options)
     with progress(f"loading {options.graph}"):
         from trigraph.cli import commands, inputs, output

@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from trigraph.cli import graphs, tables
 from trigraph.cli.destination import Destination
-from trigraph.cli.parser import FORMATS
+from trigraph.cli.options import FORMATS
 from trigraph.cli.report import Report
 from trigraph.cli.terminal import on_terminal, progress, say
 from trigraph.graph import Graph
@@ -22,7 +22,7 @@ from trigraph.io.atomic import replacing
 
 def write(result: Report | Graph, place: Destination) -> None:
     if isinstance(result, Graph) and place.format in FORMATS:
-        result = graphs.edge_report(result, place.format)
+        result = graphs.edge_report(result, place.format, place.header)
     if place.path is None:
         assert isinstance(result, Report)
         sys.stdout.flush()
@@ -31,7 +31,8 @@ def write(result: Report | Graph, place: Destination) -> None:
     else:
         with progress(f"writing {place.path}"), replacing(place.path) as draft:
             _write_file(result, draft, place)
-    if on_terminal() and isinstance(result, Report) and (place.path or place.format != "table"):
+    shown = place.path is None and place.format == "table" and place.header
+    if on_terminal() and isinstance(result, Report) and not shown:
         for line in result.summary.splitlines():
             say(line)
 
@@ -54,11 +55,12 @@ def _write_report(report: Report, out: IO[bytes], place: Destination) -> None:
     kind, to_stdout = place.format, place.path is None
     exact = place.raw_labels and not (to_stdout and sys.stdout.isatty())
     if kind == "table":
-        tables.write_table(report, out, sys.stdout.encoding if to_stdout else "utf-8", not exact)
+        encoding = sys.stdout.encoding if to_stdout else "utf-8"
+        tables.write_table(report, out, encoding, not exact, place.header)
     elif kind == "json":
         tables.write_json(report, out)
     elif kind == "parquet":
         tables.write_parquet(report, out)
     else:
         separator, escape = "," if kind == "csv" else "\t", to_stdout and not exact
-        tables.write_csv(report, out, separator, escape, guard=not place.raw_labels)
+        tables.write_csv(report, out, separator, escape, not place.raw_labels, place.header)

@@ -3,12 +3,45 @@
 from __future__ import annotations
 
 import argparse
+import math
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, NoReturn
 
 from trigraph import __version__
+from trigraph.cli.options import add_computing, add_output, add_ranks, add_reading, add_top, count
 
-FORMATS = ("table", "csv", "tsv", "json", "parquet")
-_FUNCTIONS = {"degrees": "degree_stats", "topk": "topk_neighbors", "normalize": "row_normalize"}
+# The library's function for each measure, and for each name that `info --op` takes.
+MEASURES = {
+    "hits": "hits",
+    "katz": "katz_centrality",
+    "eigenvector": "eigenvector_centrality",
+    "betweenness": "betweenness_centrality",
+    "core": "core_number",
+    "triangles": "triangles",
+    "clustering": "clustering",
+}
+_FUNCTIONS = MEASURES | {
+    "recommend": "personalized_pagerank",
+    "paths": "shortest_paths",
+    "components": "connected_components",
+    "communities": "leiden",
+    "degrees": "degree_stats",
+    "topk": "topk_neighbors",
+    "normalize": "row_normalize",
+}
+_METHODS = ("leiden", "louvain", "label-propagation")
+_SPECTRAL = ("hits", "katz", "eigenvector")
+# The options that apply to only some of the choices of --measure or --method.
+_ONLY_FOR = {
+    "measure": {
+        **dict.fromkeys(("tol", "max_iter", "hub_threshold"), _SPECTRAL),
+        **dict.fromkeys(("k", "seed"), ("betweenness",)),
+        "alpha": ("katz",),
+        "weighted": (*_SPECTRAL, "betweenness"),
+    },
+    "method": {"resolution": ("leiden", "louvain")},
+}
 _VECTOR: dict[str, Any] = {"action": "append", "metavar": "NODE[=SHARE]"}
 
 
@@ -21,18 +54,29 @@ class _Parser(argparse.ArgumentParser):
         raise ValueError(f"{message} (see {self.prog} --help)")
 
 
-def _count(text: str) -> int:
-    if not text.isdecimal():
-        raise argparse.ArgumentTypeError(f"{text!r} is no whole number")
-    return int(text)
-
-
-def _column(text: str) -> str | int:
-    return int(text) if text.isdecimal() else text
+def _distance(text: str) -> float:
+    with suppress(ValueError):
+        if 0 <= float(text) < math.inf:
+            return float(text)
+    raise argparse.ArgumentTypeError(f"{text!r} is no distance")
 
 
 def _function(text: str) -> str:
     return _FUNCTIONS.get(text, text)
+
+
+def parse(argv: Sequence[str] | None) -> argparse.Namespace:
+    """An option that would have no effect is an error, found before the graph is read."""
+    options = build_parser().parse_args(argv)
+    given = {name: value for name, value in vars(options).items() if value is not None}
+    if "timeout" in given and not options.distributed:
+        raise ValueError("--timeout is the wait for other ranks, and needs --distributed")
+    for chooser in _ONLY_FOR.keys() & given.keys():
+        for name, choices in _ONLY_FOR[chooser].items():
+            if name in given and given[chooser] not in choices:
+                option = name.replace("_", "-")
+                raise ValueError(f"--{option} does not apply to --{chooser} {given[chooser]}")
+    return options
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -40,34 +84,76 @@ def build_parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=f"trigraph {__version__}")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
 
-    def command(name: str, summary: str) -> argparse.ArgumentParser:
+    def command(name: str, summary: str, hubs: bool = True) -> argparse.ArgumentParser:
         sub = commands.add_parser(name, help=summary, description=f"{name}: {summary}.")
         sub.add_argument("graph", metavar="GRAPH", help="a file, - for stdin, or a dataset's name")
-        _add_reading(sub)
-        _add_output(sub)
+        add_reading(sub)
+        add_output(sub)
         if name != "convert":
-            _add_computing(sub)
+            add_computing(sub, hubs)
         return sub
 
     sub = command("pagerank", "rank the nodes, with a proven error bound")
-    _add_top(sub)
-    _add_ranks(sub)
+    add_top(sub)
+    add_ranks(sub)
     sub.add_argument("--alpha", type=float, default=0.85, help="damping (default: 0.85)")
     sub.add_argument("--tol", type=float, default=1e-6, help="largest L1 error (default: 1e-6)")
-    sub.add_argument("--max-iter", type=_count, metavar="N", help="most passes over the edges")
+    sub.add_argument("--max-iter", type=count, metavar="N", help="most passes over the edges")
     sub.add_argument("--personalization", **_VECTOR, help="where jumps land; may be repeated")
     sub.add_argument("--dangling", **_VECTOR, help="where the walk goes from a dead end")
     sub.add_argument("--nstart", **_VECTOR, help="the first iterate")
 
+    sub = command("centrality", "rank the nodes by another measure")
+    sub.add_argument("--measure", choices=MEASURES, required=True)
+    add_top(sub)
+    sub.add_argument(
+        "--weighted", action="store_true", default=None, help="use weights; implied by --weight"
+    )
+    sub.add_argument("--alpha", type=float, help="katz: the discount (default: 0.1, or lower)")
+    sub.add_argument("--tol", type=float, help="hits, katz, eigenvector: largest L1 error")
+    sub.add_argument("--max-iter", type=count, metavar="N", help="the same three: most steps")
+    sub.add_argument("-k", "--k", type=count, help="betweenness: estimate from K random sources")
+    sub.add_argument("--seed", type=count, metavar="N", help="for drawing those (default: 0)")
+
+    sub = command("recommend", "list for each node the best nodes that it has no edge to yet")
+    sub.add_argument("--node", action="append", help="recommend only to this one; may be repeated")
+    sub.add_argument("--top", type=count, default=10, metavar="N", help="for each (default: 10)")
+    sub.add_argument("--alpha", type=float, default=0.85, help="damping (default: 0.85)")
+    either = sub.add_mutually_exclusive_group()
+    either.add_argument("--tol", type=float, help="rank exactly, to this L1 error, such as 1e-6")
+    either.add_argument("--epsilon", type=float, help="rank approximately, such as with 1e-4")
+
+    sub = command("paths", "list the distances from a node, or a shortest path", hubs=False)
+    sub.add_argument(
+        "--from", action="append", required=True, dest="sources", metavar="NODE",
+        help="where paths start; may be repeated",
+    )  # fmt: skip
+    sub.add_argument("--to", metavar="NODE", help="list only a shortest path to this node")
+    sub.add_argument("--direction", choices=("out", "in", "both"), default="out")
+    sub.add_argument("--cutoff", type=_distance, metavar="DISTANCE", help="go no farther")
+    add_top(sub, in_a_table=None)
+
+    sub = command("components", "group the nodes that paths join", hubs=False)
+    sub.add_argument(
+        "--connection", choices=("weak", "strong"), default="weak", help="strong minds direction"
+    )
+    add_top(sub, in_a_table=None)
+
+    sub = command("communities", "group the nodes that are densely linked", hubs=False)
+    sub.add_argument("--method", choices=_METHODS, default="leiden", help="default: leiden")
+    sub.add_argument("--resolution", type=float, help="higher gives smaller groups (default: 1)")
+    sub.add_argument("--seed", type=count, metavar="N", help="for random choices (default: 0)")
+    add_top(sub, in_a_table=None)
+
     sub = command("degrees", "summarize the degrees and list the largest")
-    _add_top(sub)
-    _add_ranks(sub)
+    add_top(sub)
+    add_ranks(sub)
     sub.add_argument("--direction", choices=("total", "out", "in"), default="total")
     sub.add_argument("--weighted", action="store_true", help="add up weights; implied by --weight")
     sub.add_argument("--plot", metavar="FILE", help="draw the distribution: .png, .svg or .pdf")
 
     sub = command("topk", "list the best neighbours of each node")
-    sub.add_argument("-k", "--k", type=_count, default=5, help="how many at most (default: 5)")
+    sub.add_argument("-k", "--k", type=count, default=5, help="how many at most (default: 5)")
     sub.add_argument("--by", choices=("weight", "degree", "pagerank"), default="weight")
     sub.add_argument("--direction", choices=("out", "in"), default="out")
     sub.add_argument("--smallest", action="store_true", help="prefer small values")
@@ -87,60 +173,3 @@ def build_parser() -> argparse.ArgumentParser:
         "destination", nargs="?", metavar="FILE", help="the same as --output; its ending decides"
     )
     return parser
-
-
-def _add_top(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--top", type=_count, metavar="N", help="list N nodes (default: 10 in a table, else all)"
-    )
-
-
-def _add_ranks(parser: argparse.ArgumentParser) -> None:
-    group = parser.add_argument_group("under torchrun")
-    group.add_argument(
-        "--distributed", action="store_true", help="share the edges; GRAPH may be a pattern"
-    )
-    group.add_argument(
-        "--timeout", type=float, metavar="SECONDS", help="longest wait for a rank (default: 300)"
-    )
-
-
-def _add_reading(parser: argparse.ArgumentParser) -> None:
-    group = parser.add_argument_group("reading (a COLUMN is a name, or a position from 0)")
-    either = group.add_mutually_exclusive_group()
-    either.add_argument(
-        "--directed", action="store_true", default=None, help="the default, unless the file says"
-    )
-    either.add_argument("--undirected", action="store_false", dest="directed", default=None)
-    group.add_argument("--source", type=_column, metavar="COLUMN", help="where edges start")
-    group.add_argument("--target", type=_column, metavar="COLUMN", help="where edges end")
-    either = group.add_mutually_exclusive_group()
-    either.add_argument("--weight", type=_column, metavar="COLUMN", help="the weights")
-    either.add_argument(
-        "--no-weight", action="store_const", const=False, dest="weight", help="ignore weights"
-    )
-    group.add_argument("--duplicates", choices=("sum", "max", "min"), help="for repeated edges")
-    group.add_argument("--encoding", metavar="NAME", help="of a text file, such as cp1251")
-    group.add_argument(
-        "--label", metavar="NAME", help="the node attribute with the labels in GraphML, GEXF or GML"
-    )
-
-
-def _add_output(parser: argparse.ArgumentParser) -> None:
-    group = parser.add_argument_group("output")
-    group.add_argument("--format", choices=FORMATS, help="default: by FILE's ending, else a table")
-    group.add_argument("-o", "--output", metavar="FILE", help="write here, not to stdout")
-    group.add_argument(
-        "--raw-labels", action="store_true", help="write labels as they are, even if like formulas"
-    )
-
-
-def _add_computing(parser: argparse.ArgumentParser) -> None:
-    group = parser.add_argument_group("computing")
-    group.add_argument(
-        "--device", help="cpu, cuda or cuda:N (default: a GPU if the graph is large)"
-    )
-    group.add_argument("--backend", choices=("triton", "numba", "scipy", "torch"))
-    group.add_argument(
-        "--hub-threshold", type=_count, metavar="N", help="on a GPU, torch finishes longer rows"
-    )
