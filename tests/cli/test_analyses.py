@@ -81,13 +81,12 @@ def test_recommend_on_a_graph_without_sides(listed, run):
 
 
 def test_many_seeds_are_ranked_approximately_and_still_get_their_lists(listed, run, monkeypatch):
-    """User 0 has all items but one, so each holds too little for the first epsilon to go on."""
-    seen = scipy.linalg.block_diag(np.ones((400, 400)), [[1, 0], [1, 1]])
-    seen[0, 0] = 0
+    """Each of 300 users has 299 items, which hold too little for the first epsilon to go on."""
+    seen = scipy.linalg.block_diag(1 - np.eye(300), [[1, 0], [1, 1]])
     tg.Graph.from_bipartite(seen).save("dense.tg")
     monkeypatch.setattr("trigraph.cli.commands.recommend.MOST_EXACT_WORK", 1000)
-    assert listed("recommend dense.tg --top 1 --epsilon 1e-5") == [(400, 401)]
-    assert listed("recommend dense.tg --top 1 --alpha 0.5") == [(0, 0), (400, 401)]
+    assert listed("recommend dense.tg --top 1 --epsilon 1e-5") == [(300, 301)]
+    assert listed("recommend dense.tg --top 1") == [*((i, i) for i in range(300)), (300, 301)]
     assert "approximate; pass --tol" in run.said
     for options in "--tol 1e-6", "--backend scipy", "--node Cosette":
         printed = json.loads(run(f"recommend les-miserables {options} --format json"))

@@ -33,7 +33,7 @@ _FUNCTIONS = MEASURES | {
 _METHODS = ("leiden", "louvain", "label-propagation")
 _SPECTRAL = ("hits", "katz", "eigenvector")
 # The options that apply to only some of the choices of --measure or --method.
-_ONLY_FOR = {
+_ONLY_FOR: dict[str, dict[str, tuple[str, ...]]] = {
     "measure": {
         **dict.fromkeys(("tol", "max_iter", "hub_threshold"), _SPECTRAL),
         **dict.fromkeys(("k", "seed"), ("betweenness",)),

@@ -103,7 +103,11 @@ def _finite(fact: Any) -> Any:
 
 def _json_cells(column: Column) -> pa.Array:
     cells = spelt(column, _json)
-    if pa.types.is_floating(cells.type) and not np.isfinite(column).all():
+    if (
+        isinstance(column, np.ndarray)
+        and column.dtype.kind == "f"
+        and not np.isfinite(column).all()
+    ):
         return pc.if_else(pc.is_finite(cells), _as_text(cells), texts(["null"])[0])
     return cells
 
