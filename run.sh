@@ -11,7 +11,7 @@ for argument; do
     if [[ $is_value ]]; then is_value=; continue; fi
     case $argument in
         --*=* | -o?* | -- | -h | --help | --directed | --undirected | --no-weight) ;;
-        --distributed | --raw-labels) ;;
+        --bipartite | --distributed | --no-header | --raw-labels) ;;
         -?*) is_value=yes ;;
         *) graph= ;;
     esac

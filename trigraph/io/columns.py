@@ -24,6 +24,7 @@ _ENDS = (
     ("column1", "column2"),
 )
 _AFFIX = "(?:node|vertex|id|name|label)*"
+_USER_AND_ITEM = f"(?:user|customer){_AFFIX},(?:item|product|movie){_AFFIX}"
 _WEIGHT = "(?:edge)?(?:weights?|wt|wgt|w)"
 _INDEX = r"(?:edge|row)?(?:id|index|key)|row(?:n[or]|number)?|unnamed\d*|(?:index)?level\d+"
 _EVENT_ID = "(?:txn?|trans|transaction|transfer|payment|event|message|record|trip)(?:id|no|hash)"
@@ -62,7 +63,7 @@ def known_ends(names: list[str], sure: bool = False) -> tuple[int, int] | None:
         source, target = find(sources), find(targets)
         if source is not None and target is not None:
             return source, target
-    return None
+    return (0, 1) if not sure and re.fullmatch(_USER_AND_ITEM, ",".join(keys[:2])) else None
 
 
 def named(names: list[str], name: str) -> list[int]:
