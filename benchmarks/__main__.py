@@ -9,7 +9,7 @@ from pathlib import Path
 
 import torch
 
-from benchmarks import chart, report, suites
+from benchmarks import chart, overview, report, suites
 
 RESULTS = Path(__file__).parents[1] / "docs" / "results"
 
@@ -45,6 +45,8 @@ def main() -> None:
             for table in tables:
                 if table.charted:
                     (folder / f"{name}.svg").write_text(chart.bars(table))
+    if folder == RESULTS:
+        (folder / "overview.svg").write_text(overview.draw(folder))
 
 
 if __name__ == "__main__":
