@@ -55,16 +55,23 @@ def overview(sections: Mapping[str, Sequence[tuple[str, str, float, float]]]) ->
             start, end = sorted([place(1), place(mean)])
             shapes += [_text(10, y, job), _text(260, y, peer)]
             shapes.append(_box(start, y - 12, end - start, BAR - 1, LOSS if mean < 1 else WIN))
-            shapes.append(_box(place(lowest) - 1, y - 13, 2, BAR + 1, LOSS if lowest < 1 else "black"))
+            shapes.append(
+                _box(place(lowest) - 1, y - 13, 2, BAR + 1, LOSS if lowest < 1 else "black")
+            )
             shapes.append(_text(end + 6, y, f"{cell(Ratio(mean))} ({cell(Ratio(lowest))})"))
-    shapes += [_box(place(1), 40, 1, y - 32, "black"), _text(place(1), y + 22, "the peer", "middle")]
+    shapes += [
+        _box(place(1), 40, 1, y - 32, "black"),
+        _text(place(1), y + 22, "the peer", "middle"),
+    ]
     return _svg(right + 100, y + 32, shapes)
 
 
 def _svg(width: int, height: int, shapes: list[str]) -> str:
     size = f'width="{width}" height="{height}" font-family="sans-serif" font-size="12"'
     ground = _box(0, 0, width, height, "white")
-    return "\n".join([f'<svg xmlns="http://www.w3.org/2000/svg" {size}>', ground, *shapes, "</svg>\n"])
+    return "\n".join(
+        [f'<svg xmlns="http://www.w3.org/2000/svg" {size}>', ground, *shapes, "</svg>\n"]
+    )
 
 
 def _box(x: float, y: float, width: float, height: float, colour: str) -> str:

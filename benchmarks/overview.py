@@ -24,7 +24,9 @@ def ratios(page: str, title: str, column: str) -> list[float]:
 
 
 def draw(folder: Path) -> str:
-    def row(job: str, peer: str, suite: str, title: str, column: str) -> tuple[str, str, float, float]:
+    def row(
+        job: str, peer: str, suite: str, title: str, column: str
+    ) -> tuple[str, str, float, float]:
         found = ratios((folder / f"{suite}.md").read_text(), title, column)
         return job, peer, statistics.geometric_mean(found), min(found)
 

@@ -15,7 +15,7 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy import float64, int64, uint32, uint64
+from numpy import int64, uint32, uint64
 
 from trigraph.kernels.cpu import label_sums
 from trigraph.kernels.cpu.atomics import fetch_add

@@ -24,8 +24,8 @@ from torch import Tensor
 from trigraph.kernels import draws, sampling
 from trigraph.kernels.draws import Choices
 from trigraph.kernels.gpu.draws import below, choose, philox, signed
-from trigraph.kernels.gpu.launch import batch, kernel, launch
-from trigraph.kernels.gpu.one_launch import PROGRAMS, _meet, _multiprocessors, _shared, _stretch
+from trigraph.kernels.gpu.launch import batch, kernel, launch, resident_programs
+from trigraph.kernels.gpu.one_launch import PROGRAMS, _meet, _shared, _stretch
 from trigraph.kernels.sampling import Batch
 from trigraph.kernels.triage import LOCAL, Method, whole_arrays
 
@@ -251,7 +251,7 @@ class Sampler(sampling.Sampler):
     def __init__(self, choices: Choices) -> None:
         super().__init__(choices)
         self._n, self._tables = len(choices.indptr) - 1, list[Tensor]()
-        self._programs = _multiprocessors(choices.indptr.get_device())
+        self._programs = resident_programs(choices.indptr.get_device())
 
     def batch(self, seeds: Tensor, fanouts: Sequence[int], replace: bool, key: int) -> Batch:
         frontier = room = seeds.shape[0]

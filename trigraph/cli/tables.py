@@ -15,7 +15,6 @@ import pyarrow.compute as pc
 from trigraph.cli.report import Column, Nodes, Report
 from trigraph.cli.spelling import TEXT, joined, numbers, spelt, texts
 from trigraph.cli.terminal import display_width, printable
-from trigraph.convert.cells import to_numpy
 from trigraph.errors import brief, warn
 from trigraph.io.text import PADDING
 from trigraph.labels import ObjectLabels
@@ -179,7 +178,7 @@ def _aligned(title: str, column: Column, escape: bool) -> tuple[str, pa.Array]:
 
 def _padded(words: pa.Array, least: int) -> tuple[int, pa.Array]:
     """The width of a column of text, and the words filled up to it with blanks."""
-    sizes = to_numpy(pc.binary_length(words)).copy()
+    sizes = np.from_dlpack(pc.binary_length(words)).copy()
     foreign = pc.indices_nonzero(pc.invert(pc.string_is_ascii(words)))
     sizes[foreign.to_pylist()] = list(map(display_width, words.take(foreign).to_pylist()))
     width = int(sizes[sizes <= _WIDEST].max(initial=least))
