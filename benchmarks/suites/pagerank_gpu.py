@@ -104,7 +104,8 @@ def _measure(graph: tg.Graph) -> tuple[Row, Row, Row, Row]:
 
     preparing, blocked = timing.once(graph.prepare)[0], multiply()
     errors.append(solvers.check(ranks := tg.pagerank(graph), peers.truth))
-    after = timing.race({"power": peers.calls["power"], "prepared": ours["repeat"]})
+    # A short call's time depends on what ran just before it, so all the peers take part again.
+    after = timing.race(peers.calls | {"prepared": ours["repeat"]})
     prepared = after["prepared"] * 1e3
 
     ratios = (
