@@ -21,6 +21,7 @@ from torch import Tensor
 
 from trigraph.kernels import vectors
 from trigraph.kernels.csr import Csr
+from trigraph.kernels.gpu.barrier import meet, shared, stretch
 from trigraph.kernels.gpu.lanes import only_if
 from trigraph.kernels.gpu.launch import (
     MOST_RESIDENT,
@@ -62,26 +63,6 @@ _COUNTER, _SUMS, _WEIGHTS, _GRAMS, _HEAD = (
 
 
 @triton.jit
-def _meet(scratch_ptr: tl.tensor, arrivals: tl.tensor) -> tl.tensor:
-    """Wait for all programs, and for what they wrote. Returns the arrivals so far."""
-    counter_ptr = (scratch_ptr + _COUNTER).to(tl.pointer_type(tl.int32))
-    arrivals += tl.num_programs(0)
-    tl.debug_barrier()
-    tl.atomic_add(counter_ptr, 1, sem="release")
-    seen = tl.atomic_add(counter_ptr, 0, sem="acquire")
-    while seen < arrivals:
-        seen = tl.atomic_add(counter_ptr, 0, sem="acquire")
-    tl.debug_barrier()
-    return arrivals
-
-
-@triton.jit
-def _shared(ptr: tl.tensor, mask: tl.tensor) -> tl.tensor:
-    """What another program may have written, which this one's L1 cache would not show."""
-    return tl.load(ptr, mask, 0, cache_modifier=".cg")
-
-
-@triton.jit
 def _add_up(
     scratch_ptr: tl.tensor, arrivals: tl.tensor, SET: tl.constexpr,
     a: tl.tensor, b: tl.tensor, c: tl.tensor, d: tl.tensor,
@@ -90,20 +71,14 @@ def _add_up(
     sums_ptr, pair = scratch_ptr + _SUMS + SET * 4 * _PROGRAMS, tl.arange(0, 2)
     places = (2 * pair[:, None] + pair[None, :]) * _PROGRAMS + tl.program_id(0)
     tl.store(sums_ptr + places, tl.sum(tl.join(tl.join(a, c), tl.join(b, d)), 0))
-    arrivals = _meet(scratch_ptr, arrivals)
+    arrivals = meet(scratch_ptr + _COUNTER, arrivals)
     ptr, mask = sums_ptr + tl.arange(0, _PROGRAMS), tl.arange(0, _PROGRAMS) < tl.num_programs(0)
-    left = tl.join(_shared(ptr, mask), _shared(ptr + 2 * _PROGRAMS, mask))
-    right = tl.join(_shared(ptr + _PROGRAMS, mask), _shared(ptr + 3 * _PROGRAMS, mask))
+    left = tl.join(shared(ptr, mask), shared(ptr + 2 * _PROGRAMS, mask))
+    right = tl.join(shared(ptr + _PROGRAMS, mask), shared(ptr + 3 * _PROGRAMS, mask))
     left, right = tl.split(tl.sum(tl.join(left, right), 0))
     first, third = tl.split(left)
     second, fourth = tl.split(right)
     return arrivals, first, second, third, fourth
-
-
-@triton.jit
-def _stretch(size: tl.tensor) -> tuple:
-    each = tl.cdiv(size, tl.num_programs(0))
-    return tl.program_id(0) * each, tl.minimum((tl.program_id(0) + 1) * each, size)
 
 
 @triton.jit
@@ -195,18 +170,18 @@ def _least_squares(
     slot = tl.arange(0, _WINDOW)
     cell, grams_ptr = slot[:, None] * _WINDOW + slot[None, :], scratch_ptr + _GRAMS
     products = tl.zeros((_WINDOW, _WINDOW, NODES), tl.float64)
-    first, end = _stretch(n)
+    first, end = stretch(n)
     while first < end:
         node = first + tl.arange(0, NODES)[None, None, :]
         left = tl.load(history_ptr + slot[:, None, None] * n + node, node < end, 0)
         products += left * tl.load(history_ptr + slot[None, :, None] * n + node, node < end, 0)
         first += NODES
     tl.store(grams_ptr + tl.program_id(0) * CELLS + cell, tl.sum(products, 2))
-    arrivals = _meet(scratch_ptr, arrivals)
+    arrivals = meet(scratch_ptr + _COUNTER, arrivals)
     parts, first = tl.zeros((64, _WINDOW, _WINDOW), tl.float64), 0
     while first < tl.num_programs(0):
         program = first + tl.arange(0, 64)[:, None, None]
-        parts += _shared(grams_ptr + program * CELLS + cell, program < tl.num_programs(0))
+        parts += shared(grams_ptr + program * CELLS + cell, program < tl.num_programs(0))
         first += 64
     gram, diagonal = tl.sum(parts, 0), slot[:, None] == slot[None, :]
     gram, weights = (
@@ -240,20 +215,20 @@ def _solve(
     counts_ptr = (arriving_ptr + n).to(tl.pointer_type(tl.int32))
     sources_ptr = counts_ptr + n
     weights_ptr = scratch_ptr + _WEIGHTS + tl.program_id(0) * _WINDOW
-    own, end = _stretch(n)
+    own, end = stretch(n)
     zero, lane = tl.zeros((NODES,), tl.float64), tl.arange(0, NODES)
 
     unfit = _read_rows(
         indptr_ptr, indices_ptr, values_ptr, sources_ptr, out_ptr, counts_ptr,
         n, nnz, longest, ROWS, COLUMNS,
     )  # fmt: skip
-    arrivals = _meet(scratch_ptr, tl.zeros((), tl.int32))
+    arrivals = meet(scratch_ptr + _COUNTER, tl.zeros((), tl.int32))
     first, dangling, faults = own, zero, zero + unfit
     while first < end:
         node, mask = first + lane, first + lane < end
-        faults += (_shared(counts_ptr + node, mask) > longest).to(tl.float64)
+        faults += (shared(counts_ptr + node, mask) > longest).to(tl.float64)
         x = _given(start_ptr, (given & 4) != 0, node, mask, n)
-        dangling += _keep(x_ptr, share_ptr, node, mask, x, _shared(out_ptr + node, mask))
+        dangling += _keep(x_ptr, share_ptr, node, mask, x, shared(out_ptr + node, mask))
         first += NODES
     arrivals, sunk, refused, change, total = _add_up(
         scratch_ptr, arrivals, 0, dangling, faults, zero, zero
@@ -261,22 +236,22 @@ def _solve(
 
     passes, going = tl.zeros((), tl.int32), refused == 0
     while going:
-        first, last = _stretch(nnz)
+        first, last = stretch(nnz)
         while first < last:
             entry = first + tl.arange(0, ENTRIES)
             column = tl.load(indices_ptr + entry, entry < last, 0)
-            term = _shared(share_ptr + _shared(sources_ptr + entry, entry < last), entry < last)
+            term = shared(share_ptr + shared(sources_ptr + entry, entry < last), entry < last)
             if values_ptr is not None:
                 term *= tl.load(values_ptr + entry, entry < last, 0).to(tl.float64)
             tl.atomic_add(arriving_ptr + column, term.to(tl.int64), term > 0, sem="relaxed")
             first += ENTRIES
-        arrivals = _meet(scratch_ptr, arrivals)
+        arrivals = meet(scratch_ptr + _COUNTER, arrivals)
 
         first, dangling, moved, mass = own, zero, zero, zero
         while first < end:
             node, mask = first + lane, first + lane < end
-            out, x = _shared(out_ptr + node, mask), tl.load(x_ptr + node, mask, 0)
-            result = _shared(arriving_ptr + node, mask).to(tl.float64) * (1 / _ONE)
+            out, x = shared(out_ptr + node, mask), tl.load(x_ptr + node, mask, 0)
+            result = shared(arriving_ptr + node, mask).to(tl.float64) * (1 / _ONE)
             result = alpha * (result + sunk * _given(sink_ptr, (given & 2) != 0, node, mask, n))
             result += (1 - alpha) * _given(jump_ptr, (given & 1) != 0, node, mask, n)
             tl.store(arriving_ptr + node, 0, mask)
@@ -316,9 +291,7 @@ def _solve(
                     node, mask = first + lane, first + lane < end
                     x = _combine(x_ptr, history_ptr, weights_ptr, node, mask, n)[0]
                     x = tl.maximum(x, 0) / clipped
-                    dangling += _keep(
-                        x_ptr, share_ptr, node, mask, x, _shared(out_ptr + node, mask)
-                    )
+                    dangling += _keep(x_ptr, share_ptr, node, mask, x, shared(out_ptr + node, mask))
                     first += NODES
                 arrivals, sunk, change, total, refused = _add_up(
                     scratch_ptr, arrivals, 0, dangling, zero, zero, zero

@@ -23,9 +23,9 @@ from torch import Tensor
 
 from trigraph.kernels import draws, sampling
 from trigraph.kernels.draws import Choices
+from trigraph.kernels.gpu.barrier import meet, shared, stretch
 from trigraph.kernels.gpu.draws import below, choose, philox, signed
-from trigraph.kernels.gpu.launch import batch, kernel, launch, resident_programs
-from trigraph.kernels.gpu.one_launch import PROGRAMS, _meet, _shared, _stretch
+from trigraph.kernels.gpu.launch import MOST_RESIDENT, batch, kernel, launch_together
 from trigraph.kernels.sampling import Batch
 from trigraph.kernels.triage import LOCAL, Method, whole_arrays
 
@@ -41,7 +41,7 @@ _FREE, _BID, _NEIGHBORS = tl.constexpr(FREE), tl.constexpr(1 << 30), tl.constexp
 _MOST_ROUNDS = tl.constexpr(4096)
 
 # The scratch array has two counts for each hop, then the barrier's counter, then each program's.
-_PROGRAMS, _COUNTS = tl.constexpr(PROGRAMS), tl.constexpr(32)
+_COUNTER, _COUNTS, _PROGRAMS = map(tl.constexpr, (16, 32, MOST_RESIDENT))
 
 
 @triton.jit
@@ -107,7 +107,7 @@ def _bid_for_seeds(
     seeds_ptr: tl.tensor, table_ptr: tl.tensor, found_ptr: tl.tensor, size: tl.tensor, n: tl.tensor,
     TILE: tl.constexpr,
 ) -> None:  # fmt: skip
-    at, end = _stretch(size)
+    at, end = stretch(size)
     while at < end:
         slot = at + tl.arange(0, TILE)
         node = tl.load(seeds_ptr + slot, slot < end, -1)
@@ -122,11 +122,11 @@ def _draw(
     fanout: tl.tensor, key: tl.tensor, REPLACE: tl.constexpr, ROWS: tl.constexpr,
     WIDTH: tl.constexpr,
 ) -> None:  # fmt: skip
-    at, end = _stretch(size)
+    at, end = stretch(size)
     turns = tl.arange(0, WIDTH)[None, :]
     while at < end:
         row = at + tl.arange(0, ROWS)[:, None]
-        node = _shared(frontier_ptr + row, row < end)
+        node = shared(frontier_ptr + row, row < end)
         start = tl.load(indptr_ptr + node, row < end, 0)
         length = tl.load(indptr_ptr + node + 1, row < end, 0) - start
         if REPLACE:
@@ -149,9 +149,9 @@ def _draw(
 @triton.jit
 def _outcome(table_ptr: tl.tensor, found_ptr: tl.tensor, slot: tl.tensor, end: tl.tensor) -> tuple:
     """Each slot's node, whether it has one, and whether it won the bid."""
-    node = _shared(found_ptr + slot, slot < end)
+    node = shared(found_ptr + slot, slot < end)
     filled = (slot < end) & (node >= 0)
-    return node, filled, _shared(table_ptr + node, filled) == slot + _BID
+    return node, filled, shared(table_ptr + node, filled) == slot + _BID
 
 
 @triton.jit
@@ -159,7 +159,7 @@ def _count(
     table_ptr: tl.tensor, found_ptr: tl.tensor, slots: tl.tensor, TILE: tl.constexpr
 ) -> tl.tensor:
     """This program's new nodes in the upper 32 bits, and its edges in the lower."""
-    at, end = _stretch(slots)
+    at, end = stretch(slots)
     counts = tl.zeros((TILE,), tl.int64)
     while at < end:
         _, filled, won = _outcome(table_ptr, found_ptr, at + tl.arange(0, TILE), end)
@@ -195,15 +195,15 @@ def _sample(
                 indptr_ptr, indices_ptr, sums_ptr, nodes_ptr + known - size, table_ptr, found_ptr,
                 entries_ptr, size, fanout, key, REPLACE, TILE // WIDTH, WIDTH,
             )  # fmt: skip
-        arrivals = _meet(scratch_ptr, arrivals)
+        arrivals = meet(scratch_ptr + _COUNTER, arrivals)
         own = _count(table_ptr, found_ptr, size * fanout, TILE)
         tl.store(scratch_ptr + _COUNTS + tl.program_id(0), own)
-        arrivals = _meet(scratch_ptr, arrivals)
+        arrivals = meet(scratch_ptr + _COUNTER, arrivals)
 
-        counts = _shared(scratch_ptr + _COUNTS + program, program < tl.num_programs(0))
+        counts = shared(scratch_ptr + _COUNTS + program, program < tl.num_programs(0))
         total, before = tl.sum(counts), tl.sum(tl.where(program < tl.program_id(0), counts, 0))
         next_node, next_edge = known + (before >> 32).to(tl.int32), edges + before.to(tl.int32)
-        at, end = _stretch(size * fanout)
+        at, end = stretch(size * fanout)
         while at < end:
             slot = at + lane
             node, filled, won = _outcome(table_ptr, found_ptr, slot, end)
@@ -214,11 +214,11 @@ def _sample(
             tl.store(table_ptr + node, position, won)
             tl.store(ends_ptr + edge, node, filled)
             tl.store(parents_ptr + edge, known - size + slot // fanout, filled)
-            tl.store(edges_ptr + edge, _shared(entries_ptr + slot, filled), filled)
+            tl.store(edges_ptr + edge, shared(entries_ptr + slot, filled), filled)
             next_node += all_flags >> 16
             next_edge += all_flags & 0xFFFF
             at += TILE
-        arrivals = _meet(scratch_ptr, arrivals)
+        arrivals = meet(scratch_ptr + _COUNTER, arrivals)
 
         added, drawn = (total >> 32).to(tl.int32), total.to(tl.int32)
         if tl.program_id(0) == 0:
@@ -230,20 +230,18 @@ def _sample(
         fanout, later = (later & 255).to(tl.int32), later >> 8
         hop += 1
 
-    at, end = _stretch(edges)
+    at, end = stretch(edges)
     while at < end:
         edge, mask = at + lane, at + lane < end
-        tl.store(ends_ptr + edge, _shared(table_ptr + _shared(ends_ptr + edge, mask), mask), mask)
+        tl.store(ends_ptr + edge, shared(table_ptr + shared(ends_ptr + edge, mask), mask), mask)
         if ids_ptr is not None:
-            ids = tl.load(ids_ptr + _shared(edges_ptr + edge, mask), mask)
+            ids = tl.load(ids_ptr + shared(edges_ptr + edge, mask), mask)
             tl.store(edges_ptr + edge, ids, mask)
         at += TILE
-    _meet(scratch_ptr, arrivals)
-    at, end = _stretch(known)
+    meet(scratch_ptr + _COUNTER, arrivals)
+    at, end = stretch(known)
     while at < end:
-        tl.store(
-            table_ptr + _shared(nodes_ptr + at + lane, at + lane < end), _FREE, at + lane < end
-        )
+        tl.store(table_ptr + shared(nodes_ptr + at + lane, at + lane < end), _FREE, at + lane < end)
         at += TILE
 
 
@@ -251,7 +249,6 @@ class Sampler(sampling.Sampler):
     def __init__(self, choices: Choices) -> None:
         super().__init__(choices)
         self._n, self._tables = len(choices.indptr) - 1, list[Tensor]()
-        self._programs = resident_programs(choices.indptr.get_device())
 
     def batch(self, seeds: Tensor, fanouts: Sequence[int], replace: bool, key: int) -> Batch:
         frontier = room = seeds.shape[0]
@@ -259,11 +256,7 @@ class Sampler(sampling.Sampler):
             frontier = min(frontier, self._n) * fanout
             room += frontier
         if _suits_a_tile(fanouts) and 0 < room <= MOST_SLOTS and self.choices.indices.shape[0]:
-            try:
-                return self._in_one_launch(seeds, fanouts, replace, key, room)
-            except RuntimeError as error:  # With only a share of a GPU, programs cannot all meet.
-                if "cooperative" not in str(error) and "not supported" not in str(error):
-                    raise
+            return self._in_one_launch(seeds, fanouts, replace, key, room)
         return super().batch(seeds, fanouts, replace, key)
 
     def method(self, fanouts: Sequence[int], replace: bool) -> Method:
@@ -285,12 +278,12 @@ class Sampler(sampling.Sampler):
             table = self._tables.pop()
         except IndexError:
             table = seeds.new_full((self._n,), FREE, dtype=torch.int32)
-        scratch, work = seeds.new_zeros(_COUNTS.value + PROGRAMS), seeds.new_empty((6, room))
-        launch(
-            _sample, min(self._programs, room // 256 + 1), *graph, seeds, table, scratch, work,
+        scratch, work = seeds.new_zeros(_COUNTS.value + MOST_RESIDENT), seeds.new_empty((6, room))
+        launch_together(
+            _sample, room // 256 + 1, *graph, seeds, table, scratch, work,
             self._n, seeds.shape[0], int.from_bytes(fanouts, "little"), len(fanouts), room,
             int(inward), signed(key), REPLACE=replace, WIDTH=_width(fanouts), TILE=TILE * batch(4),
-            num_warps=WARPS, launch_cooperative_grid=True,
+            num_warps=WARPS,
         )  # fmt: skip
         report = scratch[: 2 * len(fanouts) + 2].tolist()
         self._tables.append(table)  # The kernel has ended, so any stream may have it.
