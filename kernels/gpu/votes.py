@@ -5,8 +5,8 @@ threads as it needs, a power of two. A program owns as many rows as fill its thr
 primitive is a bitonic sort of each row's labels, a running total along each run of equal ones, and
 a maximum. If each of its rows already has a majority for its own label, it skips all that.
 
-A hub is cut into tiles. The same kernel shrinks each to its distinct labels and their totals, and
-torch sorts and adds those.
+A hub is cut into tiles. The same kernel first finds whether its own label has a majority. If not, it
+shrinks each tile to its distinct labels and their totals, and torch sorts and adds those.
 
 Every step exchanges values between positions that differ in one bit, so one compiled kernel serves
 all lengths: a shorter row stops at an earlier bit.
@@ -32,7 +32,7 @@ HELD = 1 << HELD_BITS
 # Programs have 2^bits threads, and a row goes to the smallest that holds it.
 THREAD_BITS = 7, 9
 HUB_TILE = 1024
-SHORTCUT = True
+HUB_TILES_AT_ONCE = 1 << 12
 
 
 @triton.jit
@@ -60,13 +60,13 @@ def _sort(
     THREAD_BITS: tl.constexpr,
 ) -> tl.tensor:
     """Sort each row by `rank`, whose low bits, which are exchanged most, lie within a thread."""
-    for phase in tl.static_range(HELD_BITS + THREAD_BITS):
-        if phase < HELD_BITS or phase - HELD_BITS < lane_bits:
-            flip = -((rank >> (phase + 1)) & 1)  # Every other run descends.
-            keys ^= flip
-            for bit in tl.static_range(phase, -1, -1):
+    for phase in range(HELD_BITS + lane_bits):
+        flip = -((rank >> (phase + 1)) & 1)  # Every other run descends.
+        keys ^= flip
+        for bit in tl.static_range(HELD_BITS + THREAD_BITS - 1, -1, -1):
+            if bit <= phase:
                 keys = _order_pairs(keys, bit)
-            keys ^= flip
+        keys ^= flip
     return keys
 
 
@@ -105,6 +105,28 @@ def _running_totals(
 
 
 @triton.jit
+def _tally(
+    keys: tl.tensor,
+    values_ptr: tl.tensor,
+    start: tl.tensor,
+    offset: tl.tensor,
+    rank: tl.tensor,
+    lane_bits: tl.tensor,
+    HELD_BITS: tl.constexpr,
+    THREAD_BITS: tl.constexpr,
+) -> tuple:
+    """Each row's keys in order, and the running total of the votes for each. -1 is no key."""
+    if values_ptr is None:
+        keys = _sort(keys, rank, lane_bits, HELD_BITS, THREAD_BITS)
+        votes = (keys >= 0).to(tl.int32)
+    else:
+        wide = _sort(keys.to(tl.int64) << 32 | offset, rank, lane_bits, HELD_BITS, THREAD_BITS)
+        keys = (wide >> 32).to(tl.int32)
+        votes = tl.load(values_ptr + start[:, None] + wide.to(tl.int32), keys >= 0, 0)
+    return keys, _running_totals(keys, votes, lane_bits, HELD_BITS, THREAD_BITS)
+
+
+@triton.jit
 def _over_row(
     tile: tl.tensor, OP: tl.constexpr, lane_bits: tl.tensor, THREAD_BITS: tl.constexpr
 ) -> tl.tensor:
@@ -135,9 +157,11 @@ def _count(
     salted: tl.int32,
     HELD_BITS: tl.constexpr,
     THREAD_BITS: tl.constexpr,
-    SHORTCUT: tl.constexpr,
 ) -> None:
-    """Elect a label for each range, or with `totals_ptr` store its sorted keys and their totals."""
+    """Elect a label for each range, or with `totals_ptr` store its sorted keys and their totals.
+
+    Without `out_ptr`, store only the lead of the row's own label over all the others together.
+    """
     thread, held = tl.arange(0, 1 << THREAD_BITS), tl.arange(0, 1 << HELD_BITS)[None, :]
     slot = begin + (((tl.program_id(0).to(tl.int64) << THREAD_BITS) + thread) >> lane_bits)
     live, lane = slot < end, thread & ((1 << lane_bits) - 1)
@@ -154,35 +178,32 @@ def _count(
     else:
         votes = tl.load(values_ptr + start[:, None] + offset, counts, 0)
 
-    open_rows = True
-    if totals_ptr is None:
-        own = tl.load(labels_ptr + row) ^ salt
-        winner, is_own = own, keys == own[:, None]
-        own_votes = _over_row(tl.where(is_own, votes, 0), "sum", lane_bits, THREAD_BITS)
-        if SHORTCUT:
-            rest = _over_row(tl.where(is_own, 0, votes), "sum", lane_bits, THREAD_BITS)
-            open_rows = tl.max(((rest >= own_votes) & (rest > 0)).to(tl.int32)) > 0
-    if open_rows:
-        if values_ptr is None:
-            keys = _sort(keys, rank, lane_bits, HELD_BITS, THREAD_BITS)
-            votes = (keys >= 0).to(tl.int32)
-        else:
-            wide = _sort(keys.to(tl.int64) << 32 | offset, rank, lane_bits, HELD_BITS, THREAD_BITS)
-            keys = (wide >> 32).to(tl.int32)
-            votes = tl.load(values_ptr + start[:, None] + wide.to(tl.int32), keys >= 0, 0)
-        totals = _running_totals(keys, votes, lane_bits, HELD_BITS, THREAD_BITS)
-        if totals_ptr is None:
+    own = tl.load(labels_ptr + row) ^ salt
+    is_own = keys == own[:, None]
+    lead = _over_row(tl.where(is_own, votes, -votes), "sum", lane_bits, THREAD_BITS)
+    if out_ptr is None:
+        tl.store(totals_ptr + slot, lead, live & (lane == 0))
+    elif totals_ptr is None:
+        winner = own
+        if tl.max(((lead <= 0) & (length > 0)).to(tl.int32)) > 0:
+            needed = _over_row(tl.where(is_own, votes, 0), "sum", lane_bits, THREAD_BITS)
+            if values_ptr is not None:
+                needed += length
+            keys, totals = _tally(
+                keys, values_ptr, start, offset, rank, lane_bits, HELD_BITS, THREAD_BITS
+            )
             best = _over_row(totals, "max", lane_bits, THREAD_BITS)
             heaviest = tl.where(totals == best[:, None], ~keys, -(2**31))
             least = ~_over_row(heaviest, "max", lane_bits, THREAD_BITS)
-            needed = own_votes if values_ptr is None else own_votes + length
             winner = tl.where(best > needed * salted, least, own)
-        else:
-            at = ((slot - begin) << (lane_bits + HELD_BITS))[:, None] + rank
-            tl.store(out_ptr + at, keys, live[:, None])
-            tl.store(totals_ptr + at, totals, live[:, None])
-    if totals_ptr is None:
         tl.store(out_ptr + place, winner ^ salt, live & (lane == 0))
+    else:
+        keys, totals = _tally(
+            keys, values_ptr, start, offset, rank, lane_bits, HELD_BITS, THREAD_BITS
+        )
+        at = ((slot - begin) << (lane_bits + HELD_BITS))[:, None] + rank
+        tl.store(out_ptr + at, keys, live[:, None])
+        tl.store(totals_ptr + at, totals, live[:, None])
 
 
 def _longest(threshold: int) -> int:
@@ -200,15 +221,11 @@ class _Schedule:
         wanted = torch.arange(len(limits), dtype=torch.uint8, device=rows.device)
         self.ends = torch.searchsorted(classes, wanted, right=True).tolist()
         self.ranges = places.int(), rows[places].int(), starts[places], lengths[places].int()
-        self.hub_runs = []
-        if len(hubs := places[self.ends[-1] :]):
-            tiles = Tiles(starts[hubs], starts[hubs] + lengths[hubs], HUB_TILE)
+        self.hubs = hubs = places[self.ends[-1] :].clone()
+        if len(hubs):
+            self.tiles = tiles = Tiles(starts[hubs], starts[hubs] + lengths[hubs], HUB_TILE)
             at, sizes = hubs[tiles.owners], (tiles.ends - tiles.starts).int()
-            self.tiles = at.int(), rows[at].int(), tiles.starts, sizes
-            for run, span in runs_of_rows(
-                tiles.offsets, len(tiles), max(4 * votes.SORTED_AT_ONCE // HUB_TILE, 1)
-            ):
-                self.hub_runs.append((hubs[run], span, tiles.owners[span] - run.start))
+            self.tile_ranges = at.int(), rows[at].int(), tiles.starts, sizes
 
 
 class Votes(votes.Votes):
@@ -231,24 +248,36 @@ class Votes(votes.Votes):
         for lane_bits, end in enumerate(plan.ends):
             span = slice(plan.ends[lane_bits - 1] if lane_bits else 0, end)
             self._launch(labels, salts, elected, None, plan.ranges, span, lane_bits)
-        for hubs, span, owners in plan.hub_runs:
-            keys = labels.new_empty(len(owners) * HUB_TILE)
-            totals = torch.empty_like(
-                keys, dtype=(labels if self.csr.values is None else rows).dtype
-            )
-            lane_bits = (HUB_TILE // HELD - 1).bit_length()
-            self._launch(labels, salts, keys, totals, plan.tiles, span, lane_bits)
+        if len(plan.hubs):
+            self._elect_hubs(labels, rows, salts, plan, elected)
+        return elected
+
+    def _elect_hubs(
+        self, labels: Tensor, rows: Tensor, salts: Tensor | None, plan: _Schedule, elected: Tensor
+    ) -> None:
+        tiles, lane_bits = plan.tiles, (HUB_TILE // HELD - 1).bit_length()
+        leads = rows.new_empty(len(tiles))
+        self._launch(labels, salts, None, leads, plan.tile_ranges, slice(0, len(tiles)), lane_bits)
+        elected[plan.hubs] = labels[rows[plan.hubs]]
+        is_open = torch.zeros_like(plan.hubs).index_add_(0, tiles.owners, leads) <= 0
+        if not len(chosen := is_open.nonzero()[:, 0]):
+            return
+        tiles = Tiles(tiles.offsets[chosen], tiles.offsets[chosen + 1], 1)
+        ranges = tuple(each[tiles.starts] for each in plan.tile_ranges)
+        for run, span in runs_of_rows(tiles.offsets, len(tiles), HUB_TILES_AT_ONCE):
+            hubs, owners = plan.hubs[chosen[run]], tiles.owners[span] - run.start
+            keys, totals = (like.new_empty(len(owners) * HUB_TILE) for like in (labels, rows))
+            self._launch(labels, salts, keys, totals, ranges, span, lane_bits)
             is_last = keys != keys.roll(-1)
             is_last[HUB_TILE - 1 :: HUB_TILE] = True
             at = is_last.nonzero()[:, 0]
             # What stands for no label has no votes, and may go to any.
-            ballots = owners[at // HUB_TILE], keys[at].clamp_(min=0), totals[at].long()
+            owners, keys, totals = owners[at // HUB_TILE], keys[at].clamp_(min=0), totals[at]
             some = None if salts is None else salts[hubs]
-            elected[hubs] = self.decide(labels, rows[hubs], some, *ballots)
-        return elected
+            elected[hubs] = self.decide(labels, rows[hubs], some, owners, keys, totals)
 
     def _launch(
-        self, labels: Tensor, salts: Tensor | None, out: Tensor, totals: Tensor | None,
+        self, labels: Tensor, salts: Tensor | None, out: Tensor | None, totals: Tensor | None,
         ranges: tuple[Tensor, ...], span: slice, lane_bits: int,
     ) -> None:  # fmt: skip
         bits = next(bits for bits in THREAD_BITS if bits >= lane_bits)
@@ -258,7 +287,7 @@ class Votes(votes.Votes):
             labels, labels if salts is None else salts, out, totals,
             self.csr.indices, self.csr.values, *ranges, span.start, span.stop,
             lane_bits, int(salts is not None),
-            HELD_BITS=HELD_BITS, THREAD_BITS=bits, SHORTCUT=SHORTCUT, num_warps=warps,
+            HELD_BITS=HELD_BITS, THREAD_BITS=bits, num_warps=warps,
         )  # fmt: skip
 
     def describe(self) -> Step:
