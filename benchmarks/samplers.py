@@ -6,7 +6,8 @@ algorithm, so a hub costs them no more than any node, and they number nodes with
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -143,8 +144,9 @@ def tables(graphs: Iterable[Named], peer_type: type[InNumpy | InTorch]) -> Itera
     batches = Table(
         f"`sample_neighbors`: {SEEDS:,} seeds, fanouts {', '.join(map(str, FANOUTS))}",
         "Milliseconds for a batch of in-edges without replacement, from random seeds on the device "
-        "to `nodes`, `edge_index` and `edge_ids`. Every batch has other seeds. The peer is in "
-        f'`benchmarks/samplers.py`. {first} "By weight" has random weights, and no peer.',
+        "to `nodes`, `edge_index` and `edge_ids`. Every batch has other seeds. The peer, in "
+        "`benchmarks/samplers.py`, is given their rows, while trigraph looks up their labels. "
+        f'{first} "By weight" has random weights, and no peer.',
     )
     walks = Table(
         f"`random_walks`: {STEPS} steps from every node",
@@ -162,22 +164,24 @@ def tables(graphs: Iterable[Named], peer_type: type[InNumpy | InTorch]) -> Itera
 def _batches(graph: tg.Graph, peer: InNumpy | InTorch) -> dict[str, object]:
     generator = torch.Generator(graph.device).manual_seed(0)
     order = torch.randperm(graph.num_nodes, generator=generator, device=graph.device)
-    parts = order[: 64 * SEEDS].split(SEEDS)
+    rows = order[: 64 * SEEDS].split(SEEDS)
+    labels = torch.tensor(np.asarray(graph.nodes), device=graph.device)
+    named = [labels[part] for part in rows]
 
-    def each_batch(sample: Callable[[Tensor], Any]) -> Callable[[], Any]:
-        batches = iter(parts * 64)
+    def each_batch(sample: Callable[[Tensor], Any], parts: Sequence[Tensor]) -> Callable[[], Any]:
+        batches = cycle(parts)
         return lambda: sample(next(batches))
 
     def ours(seeds: Tensor, graph: tg.Graph = graph, weight: str | None = None) -> tg.Sample:
         return tg.sample_neighbors(graph, seeds, FANOUTS, weight=weight)
 
-    first, batch = once(lambda: ours(parts[0]))
+    first, batch = once(lambda: ours(named[0]))
     edges = graph.to_edge_index()[0]
-    _check_batch(edges, parts[0], batch.nodes, batch.edge_index, batch.edge_ids)
-    _check_batch(edges, parts[0], *map(torch.as_tensor, peer.sample(parts[0])))
-    seconds = race({"peer": each_batch(peer.sample), "ours": each_batch(ours)}, 61)
+    _check_batch(edges, rows[0], batch.nodes, batch.edge_index, batch.edge_ids)
+    _check_batch(edges, rows[0], *map(torch.as_tensor, peer.sample(rows[0])))
+    seconds = race({"peer": each_batch(peer.sample, rows), "ours": each_batch(ours, named)}, 61)
     weighted = with_weights(graph)
-    by_weight = each_batch(lambda seeds: ours(seeds, weighted, "weight"))
+    by_weight = each_batch(lambda seeds: ours(seeds, weighted, "weight"), rows)
     weighted_first = once(by_weight)[0]
     return {
         "Nodes drawn": len(batch.nodes),
@@ -208,14 +212,14 @@ def _walks(graph: tg.Graph, peer: InNumpy | InTorch) -> dict[str, object]:
     starts = torch.arange(graph.num_nodes, device=graph.device)
     calls = {
         "peer": lambda: peer.walk(starts),
-        "ours": lambda: tg.random_walks(graph, starts, STEPS),
+        "ours": lambda: tg.random_walks(graph, graph.nodes, STEPS),
     }
     first, steps = once(calls["ours"])
     steps = _check_walks(graph, steps)
     _check_walks(graph, torch.as_tensor(calls["peer"]()))
     seconds = race(calls, 5)
     tg.random_walks(graph, starts[: len(starts) // 8], STEPS, p=0.5, q=2)
-    biased, walks = once(lambda: tg.random_walks(graph, starts, STEPS, p=0.5, q=2))
+    biased, walks = once(lambda: tg.random_walks(graph, graph.nodes, STEPS, p=0.5, q=2))
     _check_walks(graph, walks)
     return {
         "Steps": steps,

@@ -21,6 +21,7 @@ PRINTED = {
     "rank_a_file.py": "'install'",
     "recommend.py": "Napoleon should meet Valjean",
     "recommend_items.py": "5,000 suggestions for 500 users, 0 of them seen before",
+    "train_graphsage.py": "Only the model that sees the edges has learned the groups",
 }
 
 
