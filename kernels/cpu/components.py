@@ -88,7 +88,8 @@ def _join_rest(
         start, stop = indptr[row], indptr[row + uint64(1)]
         if (stop - start) * uint64(parents[row] != skipped) > uint64(1):
             for entry in range(start, stop):
-                _unite(parents, parents[row], parents[indices[entry]])
+                if parents[row] != parents[indices[entry]]:
+                    _unite(parents, uint32(row), indices[entry])
 
 
 @jit

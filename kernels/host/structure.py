@@ -20,7 +20,7 @@ def _serial(primitive: str, tool: str = "SciPy", reason: str | None = None) -> M
 
 
 METHODS = {
-    "bfs": _serial("Dijkstra's search with edges of length 1"),
+    "bfs": _serial("a queue of the reached nodes"),
     "shortest_paths": _serial("Dijkstra's search"),
     "components": _serial("a search from each node that is still unlabelled"),
     "strong_components": _serial(
@@ -45,22 +45,31 @@ def _matrix(csr: Csr, values: np.ndarray | None = None) -> Any:
     return scipy.sparse.csr_array(parts, shape=(csr.num_rows,) * 2)
 
 
-def _dijkstra(matrix: Any, sources: np.ndarray, limit: float) -> np.ndarray:
-    from scipy.sparse.csgraph import dijkstra
-
-    if not len(sources):
-        return np.full(matrix.shape[0], np.inf)
-    return dijkstra(matrix, indices=sources, limit=limit, min_only=True)
-
-
 def bfs(csr: Csr, sources: np.ndarray, max_depth: int) -> np.ndarray:
-    """SciPy's own breadth-first search has one source, no limit, and gives no distances."""
-    distances = _dijkstra(_matrix(csr), sources, max_depth)
-    return np.where(distances < np.inf, distances, -1).astype(np.int32)
+    """SciPy's search has one source and gives only a tree, so one more row leads to the sources."""
+    from scipy.sparse.csgraph import breadth_first_order
+
+    n, indices = csr.num_rows, np.concatenate([csr.indices, sources], dtype=np.int32)
+    rooted = Csr(np.append(csr.indptr, len(indices)), indices, None, n + 1)
+    order, parents = breadth_first_order(_matrix(rooted), n)
+    places = np.empty(n + 1, np.int64)
+    places[order], parents[n] = np.arange(len(order)), n
+    # Pointer jumping: each reached row lies `steps` below the place `above` in the order.
+    above, steps = places[parents[order]], (order != n).astype(np.int32)
+    while above[-1]:
+        steps += steps[above]
+        above = above[above]
+    hops = np.full(n + 1, -1, np.int32)
+    hops[order] = np.where(steps <= max_depth + 1, steps - 1, -1)
+    return hops[:n]
 
 
 def shortest_paths(csr: Csr, sources: np.ndarray, cutoff: float) -> np.ndarray:
-    return _dijkstra(_matrix(csr, csr.values), sources, cutoff)
+    from scipy.sparse.csgraph import dijkstra
+
+    if not len(sources):
+        return np.full(csr.num_rows, np.inf)
+    return dijkstra(_matrix(csr, csr.values), indices=sources, limit=cutoff, min_only=True)
 
 
 def components(csr: Csr, connection: str) -> np.ndarray:
