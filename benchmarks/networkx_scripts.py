@@ -81,7 +81,7 @@ def _in_a_fork(call: Call, G: Any, priority: list[str], limit: float) -> tuple[f
             served: list[Any] = []
             log = logging.getLogger("trigraph.nx_backend")
             log.setLevel(logging.DEBUG)
-            log.addFilter(lambda record: bool(served.append(record)))
+            log.addFilter(served.append)  # type: ignore[arg-type] # None drops the record.
             signal.setitimer(signal.ITIMER_REAL, limit)
             call(G)
             status = bool(served)

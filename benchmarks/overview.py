@@ -9,7 +9,7 @@ from pathlib import Path
 from benchmarks import chart
 
 # Each bar's job and peer, and the page, table and column that hold its ratios.
-BARS = {
+BARS: dict[str, list[tuple[str, str, str, str, str]]] = {
     "Two CPU cores": [],
     "One H100": [],
 }

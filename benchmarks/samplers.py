@@ -87,7 +87,7 @@ class InTorch:
             spare = (degrees - k).clamp_(min=0)
             last = spare + turns
             picks = (torch.rand(last.shape, device=seeds.device) * (last + 1)).long()
-            # All turns at once: a pick is taken if it repeats one, or is what an earlier one became.
+            # All turns at once: a pick is taken if it repeats one, or what an earlier one became.
             taken = ((picks[:, :, None] == picks[:, None]) & self.earlier[k]).any(2)
             link, many = torch.where(picks >= spare, picks - spare, turns), spare > 0
             taken &= many
@@ -128,7 +128,7 @@ def _in_edges(graph: tg.Graph) -> tuple[Tensor, Tensor, Tensor]:
 
 
 def _out_edges(graph: tg.Graph) -> tuple[Tensor, Tensor, Tensor]:
-    """Starts, degrees and targets, in which a dead end and the node -1 lead to -1 without a test."""
+    """Starts, degrees and targets, where a dead end and the node -1 lead to -1 without a test."""
     matrix = graph.to_torch()
     indptr, targets = matrix.crow_indices().int(), matrix.col_indices().int()
     degrees = indptr.diff(append=indptr[-1:])

@@ -33,7 +33,7 @@ def product(x: Tensor, tracked: Tensor | None, handle: Tensor, transposed: bool)
 
 @public_call
 def _product(x: Tensor, held: Handle, transposed: bool) -> Tensor:
-    backend = held.choose(held.csr, x.shape[1] if x.ndim == 2 else 1)
+    backend = held.backend_for(held.csr, x.shape[1] if x.ndim == 2 else 1)
     csr = backend.adopt(held.csr)
     with torch.no_grad():
         csr = backend.transposed(csr) if transposed and not held.symmetric else csr

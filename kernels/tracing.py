@@ -28,12 +28,12 @@ class Handle(np.ndarray):
 
     csr: Csr
     symmetric: bool
-    choose: Callable[[Csr, int], Backend]
+    backend_for: Callable[[Csr, int], Backend]
 
     @staticmethod
-    def of(csr: Csr, symmetric: bool, choose: Callable[[Csr, int], Backend]) -> Tensor:
+    def of(csr: Csr, symmetric: bool, backend_for: Callable[[Csr, int], Backend]) -> Tensor:
         handle = Handle((1,), np.int64)
-        handle.csr, handle.symmetric, handle.choose = csr, symmetric, choose
+        handle.csr, handle.symmetric, handle.backend_for = csr, symmetric, backend_for
         handle[0] = number = next(_NUMBERS)
         _HANDLES[number] = handle
         return sys.modules["torch"].from_numpy(handle)
@@ -49,7 +49,7 @@ _NUMBERS = count(time.time_ns())
 _HANDLES = WeakValueDictionary[int, Handle]()
 
 
-class WhileTracing(classmethod):  # type: ignore[type-arg]
+class WhileTracing(classmethod):
     """A `__torch_function__` that instances have only while `torch.compile` traces.
 
     That is the only way in which the tracer hands `@` to an object that is no tensor. At other

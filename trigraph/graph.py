@@ -328,7 +328,9 @@ class Graph:
         return result
 
     @WhileTracing
-    def __torch_function__(cls, function: Any, types: Any, args: Any, kwargs: Any = None) -> Any:
+    def __torch_function__(
+        cls: Any, function: Any, types: Any, args: Any, kwargs: Any = None
+    ) -> Any:
         """`G @ x` as `torch.compile` meets it, with the operands swapped."""
         import torch
 

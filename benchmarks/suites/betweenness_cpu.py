@@ -26,8 +26,9 @@ def run(quick: bool) -> Iterator[Table]:
         "Milliseconds, each library on its own graph, which is built beforehand. igraph has one "
         "thread, the same random sources and the same answer to 1e-9. NetworKit's "
         "`EstimateBetweenness` has all the threads, and draws its own sources. A peer is timed "
-        "once if that takes over half a second. *First* is trigraph's first call on the graph, and in the "
-        "first row also loads the kernels. *Peak* is the most memory that a call holds, over the graph's own.",
+        "once if that takes over half a second. *First* is trigraph's first call on the graph, "
+        "and in the first row also loads the kernels. *Peak* is the most memory that a call holds, "
+        "over the graph's own.",
     )
     lengths = Table("Lengths", "The same, with random whole weights from 1 to 255.")
     for name, graph, also_weighted in _graphs(quick):

@@ -91,7 +91,7 @@ def _race(graph: tg.Graph) -> dict[str, Outcome]:
             if sum(earlier.seconds for earlier in runs[name]) < PATIENCE:
                 seconds, groups = timing.once(partial(call, seed))
                 runs[name].append(Outcome(seconds, _modularity(edges, np.asarray(groups()))))
-    assert abs(runs["leiden"][0].modularity - tg.leiden(graph).modularity) < 1e-9
+    assert abs(runs["leiden"][0].modularity - tg.modularity(graph, tg.leiden(graph))) < 1e-9
     return {
         name: Outcome(statistics.median(t for t, _ in each), statistics.mean(q for _, q in each))
         for name, each in runs.items()

@@ -72,7 +72,7 @@ def _script(
     kind = "DiGraph" if directed else "Graph"
     command = [sys.executable, "-m", networkx_scripts.__name__, mode, str(file), kind]
     seconds, printed = timing.once(
-        partial(subprocess.check_output, command, env=os.environ | settings)
+        lambda: subprocess.check_output(command, env=os.environ | settings)
     )
     return seconds, pickle.loads(printed)
 

@@ -53,7 +53,7 @@ def run(quick: bool) -> Iterator[Table]:
         peer = min(peer, timing.once(case.plain_bfs)[0])
         search = partial(tg.bfs, graph, case.label)
         tables["`bfs`"].add(about | _measure(search, partial(torch.equal, hops), "torch", peer))
-        jobs = [
+        jobs: list[tuple[Callable[[], Any], Callable[[Tensor], bool]]] = [
             (partial(tg.shortest_paths, case.weighted, case.label), case.are_distances),
             (partial(tg.connected_components, graph), case.are_components),
             (partial(tg.core_number, graph), case.are_cores),

@@ -13,6 +13,7 @@ from __future__ import annotations
 from functools import partial
 
 import numpy as np
+from numba import int64
 from numpy import uint32, uint64
 
 from trigraph.kernels.cpu import slices
@@ -61,7 +62,7 @@ def _narrow_levels(
     """
     head, tail, until, one, edges = uint64(0), uint64(size), left - budget, uint64(1), 0
     for row in queue[:size]:
-        edges += np.int64(indptr[row + one] - indptr[row])
+        edges += int64(indptr[row + one] - indptr[row])
     while head < tail and depth < max_depth and left > until:
         if edges > wide or (edges > len(hops) and edges * pull_share > left):
             return 0, depth, left - edges, edges
@@ -78,12 +79,12 @@ def _narrow_levels(
                 target = indices[entry]
                 if hops[target] == UNREACHED:
                     hops[target], queue[tail] = depth, target
-                    edges += np.int64(indptr[target + one] - indptr[target])
+                    edges += int64(indptr[target + one] - indptr[target])
                     tail += one
         head = end
     for place in range(head, tail):
         queue[place - head] = queue[place]
-    return np.int64(tail - head), depth, left, 0
+    return int64(tail - head), depth, left, 0
 
 
 @jit
@@ -98,10 +99,10 @@ def _pull(
             size += uint64((hops[row] == UNREACHED) & (indptr[row] < indptr[row + uint64(1)]))
         for place in range(size):
             prefetch(indices, indptr[block[min(place + uint64(2 * AHEAD), size - uint64(1))]])
-            row = uint64(block[place])
-            for entry in range(indptr[row], indptr[row + uint64(1)]):
+            node = uint64(block[place])
+            for entry in range(indptr[node], indptr[node + uint64(1)]):
                 if hops[indices[entry]] == depth:
-                    hops[row] = depth + 1
+                    hops[node] = depth + 1
                     break
 
 
@@ -122,7 +123,7 @@ def _list_level(hops: np.ndarray, depth: int, queue: np.ndarray) -> int:
     for row in range(len(hops)):
         queue[size] = row
         size += uint64(hops[row] == depth)
-    return np.int64(size)
+    return int64(size)
 
 
 def bfs(csr: Csr, incoming: Csr | None, sources: np.ndarray, max_depth: int) -> np.ndarray:

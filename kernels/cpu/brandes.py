@@ -34,7 +34,7 @@ _AHEAD = 8
 
 
 @jit
-def _credit(sums, node, amount):
+def _credit(sums: np.ndarray, node: int, amount: float) -> None:
     """Add to a node's whole part and fraction. With a branch, numba would count references here."""
     whole = int64(amount)
     fraction = sums[node, 1] + int64((amount - whole) * 2.0**_FRACTION_BITS)
@@ -43,7 +43,10 @@ def _credit(sums, node, amount):
 
 
 @jit
-def _by_levels(indptr, indices, source, extra, sums, order, counts, flow, starts):
+def _by_levels(
+    indptr: np.ndarray, indices: np.ndarray, source: int, extra: float, sums: np.ndarray,
+    order: np.ndarray, counts: np.ndarray, flow: np.ndarray, starts: np.ndarray,
+) -> tuple[int, int]:  # fmt: skip
     """Search breadth first. Returns the nodes reached and the entries read, or 0 nodes.
 
     That means that the counts of one level lie too far apart for float64, and nothing is credited.
@@ -99,7 +102,11 @@ def _by_levels(indptr, indices, source, extra, sums, order, counts, flow, starts
 
 
 @jit
-def _search_by_levels(tickets, sources, extra, indptr, indices, sums, order, counts, flow, starts):
+def _search_by_levels(
+    tickets: np.ndarray, sources: np.ndarray, extra: float, indptr: np.ndarray,
+    indices: np.ndarray, sums: np.ndarray, order: np.ndarray, counts: np.ndarray, flow: np.ndarray,
+    starts: np.ndarray,
+) -> tuple[int, int]:  # fmt: skip
     """Returns how many sources are done, and one that `_by_levels` could not serve, or -1."""
     done = work = 0
     while work < _STINT:
@@ -118,12 +125,16 @@ def _search_by_levels(tickets, sources, extra, indptr, indices, sums, order, cou
 
 
 @jit
-def _length(lengths, entry):
+def _length(lengths: np.ndarray | None, entry: int) -> float:
     return 1.0 if lengths is None else np.float64(lengths[entry])
 
 
 @jit
-def _dijkstra(indptr, indices, lengths, source, order, distances, keys, heap, slots):
+def _dijkstra(
+    indptr: np.ndarray, indices: np.ndarray, lengths: np.ndarray | None, source: int,
+    order: np.ndarray, distances: np.ndarray, keys: np.ndarray, heap: np.ndarray,
+    slots: np.ndarray,
+) -> int:  # fmt: skip
     """List the nodes by distance, and return how many. The heap has four children to a parent."""
     distances[source], keys[0], heap[0] = 0.0, 0.0, source
     size, reached = 1, 0
@@ -156,7 +167,11 @@ def _dijkstra(indptr, indices, lengths, source, order, distances, keys, heap, sl
 
 
 @jit
-def _count_paths(indptr, indices, lengths, slack, order, counts, flow, distances, in_logs):
+def _count_paths(
+    indptr: np.ndarray, indices: np.ndarray, lengths: np.ndarray | None, slack: float,
+    order: np.ndarray, counts: np.ndarray, flow: np.ndarray, distances: np.ndarray,
+    in_logs: np.bool_ | bool,
+) -> bool:  # fmt: skip
     """Fill `counts` along `order`, or with `in_logs` their logarithms. Returns whether they fit."""
     for node in order:
         flow[node] = -np.inf if in_logs else 0.0
@@ -176,9 +191,11 @@ def _count_paths(indptr, indices, lengths, slack, order, counts, flow, distances
 
 @jit
 def _search_by_distance(
-    tickets, sources, extra, indptr, indices, lengths, slack, sums, order, counts, flow,
-    distances, heap, slots,
-):  # fmt: skip
+    tickets: np.ndarray, sources: np.ndarray, extra: float, indptr: np.ndarray,
+    indices: np.ndarray, lengths: np.ndarray | None, slack: float, sums: np.ndarray,
+    order: np.ndarray, counts: np.ndarray, flow: np.ndarray, distances: np.ndarray,
+    heap: np.ndarray, slots: np.ndarray,
+) -> int:  # fmt: skip
     """Returns how many sources are done. Counts that outgrow float64 are kept as logarithms."""
     done = work = 0
     while work < _STINT:

@@ -8,6 +8,7 @@ edges.
 from __future__ import annotations
 
 import numpy as np
+from numba import int64
 from numpy import uint32, uint64
 
 from trigraph.kernels.cpu import slices
@@ -51,14 +52,14 @@ def _peel(
                 queue[tail] = left[kept] = row = left[place]
                 tail += uint64(degrees[row] == level)
                 kept += uint64(degrees[row] > level)
-            budget, size = budget - np.int64(size), kept
+            budget, size = budget - int64(size), kept
             if not size:
                 return True
             continue
         prefetch(indptr, queue[min(head + uint64(2 * AHEAD), tail - one)])
         prefetch(indices, indptr[queue[min(head + uint64(AHEAD), tail - one)]])
         start, end = indptr[queue[head]], indptr[queue[head] + one]
-        head, budget = head + one, budget - np.int64(end - start) - 8
+        head, budget = head + one, budget - int64(end - start) - 8
         for entry in range(start, end):
             other = indices[entry]
             had = degrees[other]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import numpy as np
+from numba import int64
 from numpy import uint64
 
 from trigraph.kernels.cpu import slices
@@ -73,7 +74,7 @@ def _settle(
         prefetch(indices, indptr[rows[0]])
         prefetch(values, indptr[rows[0]])
         start, end = indptr[row], indptr[row + ONE]
-        budget -= np.int64(end - start) + 32
+        budget -= int64(end - start) + 32
         for entry in range(start, end):
             target, offer = indices[entry], distance + values[entry]
             if offer < distances[target] and offer <= cutoff:
@@ -81,7 +82,7 @@ def _settle(
                 distances[target] = offer
                 _lift(keys, rows, places, size if is_new else uint64(places[target]), offer, target)
                 size += uint64(is_new)
-    return np.int64(size)
+    return int64(size)
 
 
 def shortest_paths(csr: Csr, sources: np.ndarray, cutoff: float) -> np.ndarray:

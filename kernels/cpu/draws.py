@@ -9,7 +9,8 @@ from typing import Any
 
 import numba
 import numpy as np
-from numpy import int64, uint64
+from numba import int64
+from numpy import uint64
 
 from trigraph.kernels import draws
 

@@ -34,7 +34,7 @@ def new_tables(labels: int, longest: int, entries: int, threads: int) -> list[tu
 
 @inlined
 def open_row(table: Any, length: Any, degree: float, hashed: bool) -> tuple[Any, Any]:
-    """Start on a node with this many neighbours and about this weight. Returns a floor and a mask."""
+    """Start a node of this many neighbours and about this weight. Returns a floor and a mask."""
     (sums, keys), slots = table, uint64(_FEWEST_SLOTS)
     floor = sums[-1]
     sums[-1] = floor + int64(2 * degree) + 1

@@ -217,7 +217,7 @@ def merge(
 
 
 def stored(view: Level, size: int) -> tuple[Level, int]:
-    """The same level with edges of its own, and their bytes. It stays a view if they exceed `size`."""
+    """The level with edges of its own, and their bytes. It stays a view if they exceed `size`."""
     room = (size - _ROW_BYTES * view.size) // _ENTRY_BYTES
     if room <= 0:
         return view, 0

@@ -53,7 +53,7 @@ DIV, SMALLEST, FLOOR = 4096, 2048, 1 << 16
 
 @inlined
 def _expected(state: tuple[Any, ...], out: float, into: float, label: Any, directed: bool) -> float:
-    """A node's weight to a community by chance, given its out-weight and in-weight times `factor`."""
+    """A node's weight to a community by chance, from its out- and in-weight times `factor`."""
     volumes = state[1]
     if directed:
         return out * volumes[uint64(2) * label + uint64(1)] + into * volumes[uint64(2) * label]
@@ -121,7 +121,7 @@ def _best(
 def _choose(work: tuple[Any, ...], kind: tuple[bool, ...]) -> Any:
     """Turn the nodes listed from `first` to `last` into moves, in place. Returns their end."""
     level, state, table, (nodes, targets, weights), first, last = work
-    (view, weighted, directed, hashed, bounded), labels, end = kind, state[0], first
+    (view, weighted, directed, hashed, _), labels, end = kind, state[0], first
     for at in range(first, last):
         if at + uint64(4) < last:
             ahead = row_at(level, rows_of(level, nodes[at + uint64(4)], view)[0], view)

@@ -17,7 +17,7 @@ _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
 @jit
-def _slot(keys, bits, key):
+def _slot(keys: np.ndarray, bits: int, key: int) -> int:
     """Where `key` is, or belongs, among the first 2^bits keys. A free slot holds -1."""
     slot = uint64(key) * _GOLDEN >> uint64(64 - bits)
     while keys[slot] != key and keys[slot] >= 0:
@@ -26,7 +26,10 @@ def _slot(keys, bits, key):
 
 
 @jit
-def _elect(tickets, indptr, indices, values, longest, labels, rows, salts, elected):
+def _elect(
+    tickets: np.ndarray, indptr: np.ndarray, indices: np.ndarray, values: np.ndarray | None,
+    longest: int, labels: np.ndarray, rows: np.ndarray, salts: np.ndarray, elected: np.ndarray,
+) -> None:  # fmt: skip
     """Without salts, `rows` is not read."""
     keys, totals = np.empty(8 * longest + 4, np.int32), np.empty(8 * longest + 4, np.int64)
     while True:
@@ -58,7 +61,10 @@ def _elect(tickets, indptr, indices, values, longest, labels, rows, salts, elect
 
 
 @jit
-def _mark(tickets, indptr, indices, rows, marks):
+def _mark(
+    tickets: np.ndarray, indptr: np.ndarray, indices: np.ndarray, rows: np.ndarray,
+    marks: np.ndarray,
+) -> None:  # fmt: skip
     while True:
         first = claim(tickets) * _ROWS
         if first >= len(rows):

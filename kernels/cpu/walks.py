@@ -6,7 +6,8 @@ import math
 from typing import Any
 
 import numpy as np
-from numpy import int64, uint64
+from numba import int64
+from numpy import uint64
 
 from trigraph.kernels import walks
 from trigraph.kernels.cpu.draws import choose, fraction, philox, scramble

@@ -34,7 +34,7 @@ THREADS = 128
 UNROLL = 4
 REACH_LANES = 8
 
-# A small graph takes as many groups at once as fit in this, because launches would else be its cost.
+# A small graph takes as many groups at once as fit in this, or launches would be its whole cost.
 BLOCK_BYTES = 1 << 29
 
 LARGEST = 2.0**950  # It leaves room for sums over 2^31 edges and 2^31 targets.
@@ -216,7 +216,7 @@ def _join(
 
 
 class _Cut:
-    """Every row in tiles. Those of the long rows come first, and then the rest by falling length."""
+    """Every row in tiles. The long rows' come first, and then the rest by falling length."""
 
     def __init__(self, csr: Csr) -> None:
         lengths, self.indices = csr.lengths(), csr.indices
@@ -256,7 +256,7 @@ class _Block(NamedTuple):
     in_logs: bool
 
     def run(self, sources: Tensor, endpoints: bool) -> bool:
-        """Add these sources' dependencies to `sums`. If a count overflows, add none and say False."""
+        """Add these sources' dependencies to `sums`. If a count overflows, only say False."""
         places = torch.arange(len(sources), device=sources.device)
         groups, columns = places // WIDTH, places % WIDTH
         level = torch.zeros_like(self.sums, dtype=torch.int32)

@@ -5,8 +5,8 @@ threads as it needs, a power of two. A program owns as many rows as fill its thr
 primitive is a bitonic sort of each row's labels, a running total along each run of equal ones, and
 a maximum. If each of its rows already has a majority for its own label, it skips all that.
 
-A hub is cut into tiles. The same kernel first finds whether its own label has a majority. If not, it
-shrinks each tile to its distinct labels and their totals, and torch sorts and adds those.
+A hub is cut into tiles. The same kernel first finds whether its own label has a majority. If not,
+it shrinks each tile to its distinct labels and their totals, and torch sorts and adds those.
 
 Every step exchanges values between positions that differ in one bit, so one compiled kernel serves
 all lengths: a shorter row stops at an earlier bit.

@@ -37,7 +37,7 @@ def threads(count):
 
 
 def is_connected(G, partition):
-    """Whether the edges inside the communities leave as many components as there are communities."""
+    """Whether the edges inside the communities leave one component for each."""
     A, groups = tg.Graph(G).to_scipy().tocoo(), partition.to_numpy()
     inside = groups[A.row] == groups[A.col]
     kept = sp.coo_array((np.ones(inside.sum()), (A.row[inside], A.col[inside])), A.shape)
@@ -199,10 +199,14 @@ def test_an_interrupt_ends_the_search_and_harms_no_later_one():
     G = tg.datasets.grid(400, device="cpu")
     start, expected = time.perf_counter(), tg.leiden(G)
     timer = threading.Timer(min(time.perf_counter() - start, 0.2) / 4, _thread.interrupt_main)
-    with pytest.raises(KeyboardInterrupt):
+
+    def search_until_interrupted():
         timer.start()
         for _ in range(1000):
             tg.leiden(G)
+
+    with pytest.raises(KeyboardInterrupt):
+        search_until_interrupted()
     assert np.array_equal(tg.leiden(G), expected)
 
 

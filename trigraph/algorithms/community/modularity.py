@@ -63,7 +63,7 @@ def modularity(
         value = backend.modularity(sides_of(graph, weight, backend), roots, resolution)
         if math.isnan(value):
             raise ValueError(
-                "the weights add up to 0, so there is no modularity; pass weight=None to ignore them"
+                "the weights add up to 0, so there is no modularity; weight=None ignores them"
             )
         return value
 
