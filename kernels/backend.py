@@ -11,21 +11,22 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import ClassVar
 
-from trigraph.kernels import arrays, groups, triangles, undirected, walks
-from trigraph.kernels.array_vectors import ArrayVectors
+from trigraph.kernels import arrays
 from trigraph.kernels.arrays import Array
-from trigraph.kernels.brandes import Brandes
 from trigraph.kernels.csr import Csr, per_pattern
-from trigraph.kernels.draws import Choices
+from trigraph.kernels.generic import groups, triangles, undirected, walks
+from trigraph.kernels.generic.array_vectors import ArrayVectors
+from trigraph.kernels.generic.brandes import Brandes
+from trigraph.kernels.generic.draws import Choices
+from trigraph.kernels.generic.sampling import Sampler
+from trigraph.kernels.generic.segments import Segments
+from trigraph.kernels.generic.votes import Votes
+from trigraph.kernels.generic.walks import Bias
 from trigraph.kernels.local import LocalRanks, LocalWalks
 from trigraph.kernels.product import Product
 from trigraph.kernels.row_terms import Ranking
-from trigraph.kernels.sampling import Sampler
-from trigraph.kernels.segments import Segments
 from trigraph.kernels.triage import HUB_THRESHOLD, Method, whole_arrays
 from trigraph.kernels.vectors import Vectors, Walk, WholeSolver
-from trigraph.kernels.votes import Votes
-from trigraph.kernels.walks import Bias
 
 
 @dataclass(frozen=True)

@@ -110,8 +110,11 @@ def free_bytes(device: str) -> int:
 
     free, total = torch.cuda.mem_get_info(device)
     allowed = int(total * torch.cuda.get_per_process_memory_fraction(torch.device(device)))
-    reachable = min(free + torch.cuda.memory_reserved(device), allowed)
-    return max(reachable - torch.cuda.memory_allocated(device), 0)
+    stats = torch.cuda.memory_stats_as_nested_dict(device)  # The flat forms take far longer.
+    reserved, used = (
+        stats[f"{kind}_bytes"]["all"]["current"] for kind in ("reserved", "allocated")
+    )
+    return max(min(free + reserved, allowed) - used, 0)
 
 
 def available_memory() -> int:

@@ -11,7 +11,7 @@ from trigraph.kernels.arrays import CPU, Array
 from trigraph.kernels.backend import Backend
 from trigraph.kernels.choice import choose_backend
 from trigraph.kernels.csr import Csr
-from trigraph.kernels.frontier import TooDeepError
+from trigraph.kernels.generic.frontier import TooDeepError
 
 
 def at_any_depth(

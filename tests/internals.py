@@ -18,11 +18,11 @@ import torch
 SIZES = {
     "attention tile": "kernels.attention.rows.LARGEST_TILE",
     "block score slots": "kernels.attention.gpu.scores.SLOTS_AT_ONCE",
-    "block of searches": "kernels.brandes._AT_ONCE",
+    "block of searches": "kernels.generic.brandes._AT_ONCE",
     "bytes of a block of searches": "kernels.gpu.brandes.BLOCK_BYTES",
     "careful steps from": "algorithms.community.label_propagation.CAREFUL_FROM",
     "largest path count on triton": "kernels.gpu.brandes.LARGEST",
-    "sorted votes": "kernels.votes.SORTED_AT_ONCE",
+    "sorted votes": "kernels.generic.votes.SORTED_AT_ONCE",
     "tile of a search": "kernels.gpu.brandes.TILE",
     "cells of a walk": "kernels.cpu.local.CELLS",
     "counted columns": "kernels.arrays._COUNTED_AT_ONCE",
@@ -42,7 +42,7 @@ SIZES = {
     "edges sorted on a GPU": "convert.edges.MOST_SORTED_ON_A_GPU",
     "least entries for a GPU": "engine.GPU_FROM",
     "short pass": "algorithms.ranking.solver.SHORT_PASS",
-    "sorted entries": "kernels.segments.SORTED_AT_ONCE",
+    "sorted entries": "kernels.generic.segments.SORTED_AT_ONCE",
     "largest k on numba": "kernels.cpu.segments.LARGEST_K",
     "largest k on triton": "kernels.gpu.hubs.LARGEST_K",
 }
@@ -148,7 +148,7 @@ def spoiled_hubs(family):
     if family == "products":
         return _patch("kernels.fallback.hub_sum.HubSum.add_to", lambda *_: None)
     if family == "segments":
-        real = _find(name := "kernels.segments.Segments.reduce")
+        real = _find(name := "kernels.generic.segments.Segments.reduce")
         return _patch(name, lambda *args: real(*args) * math.nan)
 
     def spoil(tiles, partials, partial_stats, rate, out, stats):

@@ -7,6 +7,7 @@ import re
 import threading
 import warnings
 import weakref
+from collections import defaultdict
 from contextlib import contextmanager
 from unittest import mock
 
@@ -180,7 +181,7 @@ def test_with_the_device_asked_for_the_error_gives_the_bytes_and_the_ways_out(op
         is_initialized=lambda: True,
         mem_get_info=lambda _: (1234567, 2**36),
         memory_allocated=lambda _: 2**30,
-        memory_reserved=lambda _: 2**30,
+        memory_stats_as_nested_dict=lambda _: defaultdict(lambda: {"all": {"current": 2**30}}),
         get_per_process_memory_fraction=lambda _: 1.0,
     )
     with gpu, out_of_memory(), pytest.raises(torch.OutOfMemoryError) as caught:

@@ -328,15 +328,13 @@ class Graph:
         return result
 
     @WhileTracing
-    def __torch_function__(
-        cls: Any, function: Any, types: Any, args: Any, kwargs: Any = None
-    ) -> Any:
+    def __torch_function__(cls: Any, func: Any, types: Any, args: Any, kwargs: Any = None) -> Any:
         """`G @ x` as `torch.compile` meets it, with the operands swapped."""
         import torch
 
         from trigraph.kernels import operators
 
-        if function is not torch.Tensor.__rmatmul__ or not isinstance(args[0], torch.Tensor):
+        if func is not torch.Tensor.__rmatmul__ or not isinstance(args[0], torch.Tensor):
             return NotImplemented
         x, graph = args
         operators.before_tracing(make_pattern_tensors)

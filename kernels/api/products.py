@@ -35,8 +35,15 @@ def spmv(
         One sum for each row, in float64 if `x` or `values` is, and else in float32. It
         carries gradients to `x` and `values`.
 
-    Each call validates the matrix and plans its tiles, which takes longer than the product.
-    `Graph @ x` does both once.
+    Raises:
+        TypeError: an argument is not a dense tensor of those types.
+        ValueError: `indptr` is broken, a column is out of range, or the devices differ.
+
+    Cost: O(rows + entries). Each call validates the matrix and plans its tiles, which takes longer
+    than the product. `Graph @ x` does both once.
+
+    >>> spmv(torch.tensor([0, 2, 3]), torch.tensor([0, 1, 1]), None, torch.tensor([1.0, 2.0]))
+    tensor([3., 2.])
     """
     return _public_product(indptr, indices, values, x, 1, backend, hub_threshold)
 
@@ -51,7 +58,24 @@ def spmm(
     backend: str | None = None,
     hub_threshold: int | None = None,
 ) -> Tensor:
-    """Multiply a CSR matrix by the (n, k) block `x`, in one sweep. Otherwise the same as `spmv`."""
+    """Multiply a CSR matrix by the (n, k) block `x`, in one sweep.
+
+    Args:
+        indptr, indices, values, backend, hub_threshold: as for `spmv`.
+        x: a float32 or float64 matrix, with a row for each column of the CSR matrix.
+
+    Returns:
+        k sums for each row, in float64 if `x` or `values` is, and else in float32. It carries
+        gradients to `x` and `values`.
+
+    Raises:
+        TypeError, ValueError: as for `spmv`.
+
+    Cost: O(k * (rows + entries)), and the same validation and planning as for `spmv`.
+
+    >>> spmm(torch.tensor([0, 2]), torch.tensor([0, 1]), torch.tensor([2.0, 3.0]), torch.eye(2))
+    tensor([[2., 3.]])
+    """
     return _public_product(indptr, indices, values, x, 2, backend, hub_threshold)
 
 

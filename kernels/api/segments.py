@@ -12,6 +12,7 @@ from torch import Tensor
 from trigraph.kernels import arrays, checks
 from trigraph.kernels.api.operands import backend_for, on_tensors, operand
 from trigraph.kernels.arrays import Array
+from trigraph.kernels.generic.segments import Segments
 from trigraph.kernels.row_terms import (
     NUMBER_TYPES,
     REAL_TYPES,
@@ -21,7 +22,6 @@ from trigraph.kernels.row_terms import (
     widened,
     worst,
 )
-from trigraph.kernels.segments import Segments
 
 
 @on_tensors

@@ -37,12 +37,12 @@ from trigraph.kernels.cpu import (
     walks,
 )
 from trigraph.kernels.csr import Csr, per_matrix, per_pattern
-from trigraph.kernels.draws import Choices
+from trigraph.kernels.generic.draws import Choices
+from trigraph.kernels.generic.walks import Bias
 from trigraph.kernels.local import LocalRanks, LocalWalks
 from trigraph.kernels.product import Planned, Product
 from trigraph.kernels.triage import Method
 from trigraph.kernels.vectors import Vectors, Walk
-from trigraph.kernels.walks import Bias
 
 _METHODS = {
     "bfs": bfs.METHOD,

@@ -11,13 +11,14 @@ draws which source.
 from __future__ import annotations
 
 from threading import Lock
+from typing import Any
 
 import numpy as np
 from numba import int64, uint64
 
-from trigraph.kernels import brandes
 from trigraph.kernels.cpu.jit import claim, jit, prefetch, read_only, unsigned
 from trigraph.kernels.devices import available_memory
+from trigraph.kernels.generic import brandes
 from trigraph.kernels.threads import run_parts, threads_for
 from trigraph.kernels.triage import Method, Step
 
@@ -170,7 +171,7 @@ def _dijkstra(
 def _count_paths(
     indptr: np.ndarray, indices: np.ndarray, lengths: np.ndarray | None, slack: float,
     order: np.ndarray, counts: np.ndarray, flow: np.ndarray, distances: np.ndarray,
-    in_logs: np.bool_ | bool,
+    in_logs: bool,
 ) -> bool:  # fmt: skip
     """Fill `counts` along `order`, or with `in_logs` their logarithms. Returns whether they fit."""
     for node in order:
@@ -206,11 +207,11 @@ def _search_by_distance(
         nodes = order[
             : _dijkstra(indptr, indices, lengths, source, order, distances, counts, heap, slots)
         ]
-        in_logs = np.bool_(False)  # With a literal, the next function would compile twice.
+        in_logs: Any = np.bool_(False)  # With a literal, the next function would compile twice.
         while not _count_paths(
             indptr, indices, lengths, slack, nodes, counts, flow, distances, in_logs
         ):
-            in_logs = not in_logs
+            in_logs = ~in_logs
         for node in nodes:
             flow[node] = -np.inf if in_logs else 0.0
         for place in range(len(nodes) - 1, 0, -1):

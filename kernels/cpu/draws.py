@@ -1,4 +1,4 @@
-"""The random numbers of `kernels.draws`, for numba.
+"""The random numbers of `kernels.generic.draws`, for numba.
 
 Kernels fill a whole array with them in a loop of its own, which the compiler vectorizes.
 """
@@ -12,7 +12,7 @@ import numpy as np
 from numba import int64
 from numpy import uint64
 
-from trigraph.kernels import draws
+from trigraph.kernels.generic import draws
 
 _LOW, _HALF = uint64(draws.LOW), uint64(32)
 _M0, _M1 = map(uint64, draws.MULTIPLIERS)

@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 from numpy import int64, uint32, uint64
 
-from trigraph.kernels import sampling
 from trigraph.kernels.cpu.draws import below, choose, philox
 from trigraph.kernels.cpu.jit import claim, jit, prefetch, read_only
-from trigraph.kernels.draws import NEIGHBORS, Choices
-from trigraph.kernels.sampling import ALL, Batch
+from trigraph.kernels.generic import sampling
+from trigraph.kernels.generic.draws import NEIGHBORS, Choices
+from trigraph.kernels.generic.sampling import ALL, Batch
 from trigraph.kernels.threads import run_shared
 from trigraph.kernels.triage import Method
 

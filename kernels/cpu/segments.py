@@ -10,10 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from trigraph.kernels import arrays, segments
+from trigraph.kernels import arrays
 from trigraph.kernels.cpu.jit import jit, read_only
 from trigraph.kernels.cpu.rows import RowRuns, by_runs
 from trigraph.kernels.cpu.selection import select
+from trigraph.kernels.generic import segments
 from trigraph.kernels.row_terms import Ranking, accumulator
 from trigraph.kernels.triage import Method
 

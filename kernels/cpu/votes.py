@@ -5,9 +5,9 @@ from __future__ import annotations
 import numpy as np
 from numba import int64, uint64
 
-from trigraph.kernels import votes
 from trigraph.kernels.cpu.jit import claim, jit, prefetch, read_only, unsigned
 from trigraph.kernels.csr import Csr
+from trigraph.kernels.generic import votes
 from trigraph.kernels.threads import run_shared
 from trigraph.kernels.triage import Method, Step
 

@@ -9,13 +9,13 @@ import numpy as np
 from numba import int64
 from numpy import uint64
 
-from trigraph.kernels import walks
 from trigraph.kernels.cpu.draws import choose, fraction, philox, scramble
 from trigraph.kernels.cpu.jit import jit, prefetch, read_only
-from trigraph.kernels.draws import WALKS, Choices
+from trigraph.kernels.generic import walks
+from trigraph.kernels.generic.draws import WALKS, Choices
+from trigraph.kernels.generic.walks import Bias
 from trigraph.kernels.threads import GRAIN, run_parts, threads_for
 from trigraph.kernels.triage import Method
-from trigraph.kernels.walks import Bias
 
 BLOCK = 256
 

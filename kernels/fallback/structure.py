@@ -10,7 +10,7 @@ from torch import Tensor
 
 from trigraph.kernels import arrays
 from trigraph.kernels.csr import Csr
-from trigraph.kernels.frontier import TooDeepError, entries_of, scatter_add, scatter_min
+from trigraph.kernels.generic.frontier import TooDeepError, entries_of, scatter_add, scatter_min
 from trigraph.kernels.triage import Method, whole_arrays
 
 # A round takes some twenty calls however small its frontier is, so the CPU gets a deeper graph.

@@ -10,8 +10,9 @@ from torch import Tensor
 
 from trigraph.kernels.csr import Csr, per_pattern
 from trigraph.kernels.devices import settle
-from trigraph.kernels.draws import Choices
 from trigraph.kernels.fallback.backend import TorchBackend
+from trigraph.kernels.generic.draws import Choices
+from trigraph.kernels.generic.walks import Bias
 from trigraph.kernels.gpu import (
     bfs,
     blocked_plan,
@@ -38,7 +39,6 @@ from trigraph.kernels.product import Planned, Product
 from trigraph.kernels.readiness import build_fault
 from trigraph.kernels.triage import HUB_THRESHOLD, Hubs, Method
 from trigraph.kernels.vectors import Vectors, Walk
-from trigraph.kernels.walks import Bias
 
 _METHODS = {
     "bfs": bfs.METHODS,

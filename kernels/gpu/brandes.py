@@ -22,8 +22,8 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from trigraph.kernels import brandes
 from trigraph.kernels.csr import Csr, per_pattern
+from trigraph.kernels.generic import brandes
 from trigraph.kernels.gpu.lanes import across
 from trigraph.kernels.gpu.launch import batch, kernel, launch
 from trigraph.kernels.triage import LOCAL, Method, Step, Tiles

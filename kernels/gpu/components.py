@@ -18,7 +18,7 @@ from trigraph.kernels.gpu import frontier
 from trigraph.kernels.gpu.launch import batch, kernel, launch
 
 # Lanes wait for the longest walk to a root in their tile, so tiles are small.
-TILE, WARPS = 128, 1
+TILE, WARPS = 256, 2
 WIDE, SAMPLE, SHARES = 1024, 1024, 4096
 
 METHODS = frontier.methods(

@@ -1,4 +1,4 @@
-"""The random numbers of `kernels.draws`, as device functions."""
+"""The random numbers of `kernels.generic.draws`, as device functions."""
 
 from __future__ import annotations
 

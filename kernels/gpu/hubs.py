@@ -12,7 +12,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from trigraph.kernels import arrays, segments
+from trigraph.kernels import arrays
+from trigraph.kernels.generic import segments
 from trigraph.kernels.gpu.segments import HubTiles, Ranges
 from trigraph.kernels.row_terms import Ranking, accumulator, worst
 from trigraph.kernels.triage import ACROSS, LOCAL, Hubs, Method, Tiles

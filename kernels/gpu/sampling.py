@@ -21,12 +21,12 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from trigraph.kernels import draws, sampling
-from trigraph.kernels.draws import Choices
+from trigraph.kernels.generic import draws, sampling
+from trigraph.kernels.generic.draws import Choices
+from trigraph.kernels.generic.sampling import Batch
 from trigraph.kernels.gpu.barrier import meet, shared, stretch
 from trigraph.kernels.gpu.draws import below, choose, philox, signed
 from trigraph.kernels.gpu.launch import MOST_RESIDENT, batch, kernel, launch_together
-from trigraph.kernels.sampling import Batch
 from trigraph.kernels.triage import LOCAL, Method, whole_arrays
 
 # The fanouts reach the kernel as the bytes of one integer. A slot takes up to 48 bytes.

@@ -19,11 +19,11 @@ from trigraph.kernels.csr import Csr, per_matrix
 from trigraph.kernels.gpu import frontier
 from trigraph.kernels.gpu.launch import kernel
 
-GEOMETRY = {"warps": 16, "ROWS": 256, "TILE": 2048}
+GEOMETRY = {"warps": 32, "ROWS": 256, "TILE": 4096}
 
 # A node waits if it lies further behind the nearest one than this many mean weights, divided by
 # the mean degree. None waits for more than _PATIENCE rounds, which bounds the cost of waiting.
-WIDTH, _PATIENCE = 32, tl.constexpr(64)
+WIDTH, _PATIENCE = 128, tl.constexpr(64)
 
 METHODS = frontier.methods(
     "CSR rows and a queue, with all rounds in one launch",

@@ -21,8 +21,8 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from trigraph.kernels import votes
 from trigraph.kernels.csr import Csr, runs_of_rows
+from trigraph.kernels.generic import votes
 from trigraph.kernels.gpu.launch import batch, kernel, launch
 from trigraph.kernels.triage import ACROSS, LOCAL, Method, Step, Tiles
 

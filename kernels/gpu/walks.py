@@ -1,8 +1,8 @@
-"""Random walks. `kernels.walks` defines the steps.
+"""Random walks. `kernels.generic.walks` defines the steps.
 
 Data: the CSR rows. A program owns a block of walks, a lane for each, from the start to the end.
 The local primitive is a Philox call and two gathers, and nothing crosses programs. A walk is a row
-of the result, so a tile of steps is kept in registers and then written in whole cache lines.
+of the result, so a tile of steps is kept in registers and then written in whole sectors.
 """
 
 from __future__ import annotations
@@ -12,14 +12,14 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from trigraph.kernels import draws, walks
-from trigraph.kernels.draws import Choices
+from trigraph.kernels.generic import draws, walks
+from trigraph.kernels.generic.draws import Choices
+from trigraph.kernels.generic.walks import Bias
 from trigraph.kernels.gpu.draws import choose, fraction, philox, signed
 from trigraph.kernels.gpu.launch import batch, kernel, launch
 from trigraph.kernels.triage import LOCAL, Method
-from trigraph.kernels.walks import Bias
 
-BLOCK, STEPS, WARPS = 64, 16, 2
+BLOCK, STEPS, WARPS = 64, 8, 2
 BIASED_BLOCK = 32
 
 _WALKS = tl.constexpr(draws.WALKS)
@@ -38,20 +38,23 @@ def _walk(
     STEPS: tl.constexpr,
 ) -> None:  # fmt: skip
     walk = tl.program_id(0).to(tl.int64) * BLOCK + tl.arange(0, BLOCK)
-    node, column = tl.load(starts_ptr + walk, walk < count, -1).to(tl.int32), tl.arange(0, STEPS)
-    step = tl.cast(0, tl.int64)
-    while step < width:
-        tile, first = tl.full((BLOCK, STEPS), -1, tl.int32), step
-        end = tl.minimum(first + STEPS, width)
-        while step < end:
-            tile = tl.where(column[None, :] == (step - first).to(tl.int32), node[:, None], tile)
-            start, length = _row(indptr_ptr, node, tl.where(step + 1 < width, node, -1) >= 0)
+    node = tl.load(starts_ptr + walk, walk < count, -1).to(tl.int32)
+    column = tl.arange(0, STEPS)[None, :]
+    # A walk waits `lag` turns, so that each of its tiles begins at a multiple of STEPS.
+    lag, turn = (walk * width) & (STEPS - 1), tl.cast(0, tl.int64)
+    while turn < width + STEPS - 1:
+        tile = tl.full((BLOCK, STEPS), -1, tl.int32)
+        for ahead in range(STEPS):
+            tile, step = tl.where(column == ahead, node[:, None], tile), turn + ahead - lag
+            start, length = _row(indptr_ptr, node, (node >= 0) & (step >= 0) & (step + 1 < width))
             high, low, _, _ = philox(key, walk, step, 0, _WALKS)
             entry = start + choose(sums_ptr, start, length, high, low, length > 0)
-            node = tl.load(indices_ptr + entry, length > 0, -1, eviction_policy="evict_first")
-            step += 1
-        mask = (walk < count)[:, None] & (first + column < width)[None, :]
-        tl.store(out_ptr + walk[:, None] * width + first + column[None, :], tile, mask)
+            found = tl.load(indices_ptr + entry, length > 0, -1, eviction_policy="evict_first")
+            node = tl.where(step >= 0, found, node)
+        at = (turn - lag)[:, None] + column
+        mask = (walk < count)[:, None] & (at >= 0) & (at < width)
+        tl.store(out_ptr + walk[:, None] * width + at, tile, mask, eviction_policy="evict_first")
+        turn += STEPS
 
 
 @triton.jit

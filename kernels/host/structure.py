@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from trigraph.kernels.csr import Csr
-from trigraph.kernels.groups import least_rows
+from trigraph.kernels.generic.groups import least_rows
 from trigraph.kernels.triage import Method
 
 MOST_ENTRIES = 2**31 - 1

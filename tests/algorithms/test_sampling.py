@@ -14,7 +14,7 @@ import trigraph as tg
 from tests.algorithms.drawing import fits, tangle
 from tests.kernels.variants import compiled_for_gpus
 from tests.processes import python
-from trigraph.kernels.draws import philox
+from trigraph.kernels.generic.draws import philox
 
 REFERENCE = {"backend": "scipy", "device": "cpu"}
 

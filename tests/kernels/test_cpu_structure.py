@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 
 import trigraph as tg
-from trigraph.kernels import frontier, threads
+from trigraph.kernels import threads
 from trigraph.kernels.cpu import bfs, slices
+from trigraph.kernels.generic import frontier
 
 JOBS = {
     "bfs": lambda G, **kw: tg.bfs(G, [3, 500], **kw),

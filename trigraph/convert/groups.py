@@ -10,7 +10,7 @@ import numpy as np
 from trigraph.convert.nodes import label_hint
 from trigraph.errors import brief
 from trigraph.kernels import arrays
-from trigraph.kernels.groups import least_rows
+from trigraph.kernels.generic.groups import least_rows
 from trigraph.labels import MISSING, Labels
 from trigraph.results.partition import Partition
 

@@ -14,7 +14,6 @@ from trigraph.kernels.arrays import Array
 from trigraph.kernels.calls import public_call
 from trigraph.kernels.checks import whole_number
 from trigraph.kernels.devices import settle
-from trigraph.kernels.groups import least_rows, number_groups
 from trigraph.kernels.triage import counted
 from trigraph.labels import MISSING, Labels
 from trigraph.pickling import portable
@@ -36,16 +35,14 @@ class Partition(Mapping[Any, int]):
         self,
         labels: Labels,
         groups: Array,
+        sizes: Array,
         *,
         name: str,
         backend: str,
         modularity: float | None = None,
-        sizes: Array | None = None,
     ) -> None:
-        """`groups` has any ids in `range(n)`, unless `sizes` says that they are numbered."""
+        """`groups` and `sizes` are what `Backend.number_groups` returns."""
         groups = arrays.native(groups)
-        if sizes is None:
-            groups, sizes = number_groups(least_rows(groups))
         settle(arrays.device_of(groups))
         self._labels, self._groups, self._sizes = labels, groups, arrays.native(sizes)
         self._name, self._backend, self._modularity = name, backend, modularity

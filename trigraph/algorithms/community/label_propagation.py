@@ -22,8 +22,9 @@ from trigraph.kernels.backend import Backend
 from trigraph.kernels.checks import whole_number
 from trigraph.kernels.csr import Csr, per_matrix
 from trigraph.kernels.devices import DeviceLike
-from trigraph.kernels.randomness import Stream
-from trigraph.kernels.votes import SORTED_AT_ONCE, Votes
+from trigraph.kernels.generic.groups import least_rows
+from trigraph.kernels.generic.randomness import Stream
+from trigraph.kernels.generic.votes import SORTED_AT_ONCE, Votes
 from trigraph.labels import Labels, RangeLabels
 from trigraph.results.partition import Partition
 
@@ -83,7 +84,9 @@ def label_propagation(
             labels = _ranks(graph.labels, graph.csr.indptr)
             for _ in range(rounds):
                 labels = votes.elect(labels)
-        return Partition(graph.labels, labels, name="label_propagation", backend=backend.name)
+        groups, sizes = backend.number_groups(least_rows(labels))
+        name = "label_propagation"
+        return Partition(graph.labels, groups, sizes, name=name, backend=backend.name)
 
     return run_on(G, engine_for(G, device, backend), weight, propagate, columns=SWEEPS)
 

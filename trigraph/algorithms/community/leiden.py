@@ -110,7 +110,7 @@ def _communities(
         roots, quality = backend.find_communities(sides, resolution, seed, name == "leiden")
         groups, sizes = backend.number_groups(roots)
         return Partition(
-            graph.labels, groups, name=name, backend=backend.name, modularity=quality, sizes=sizes
+            graph.labels, groups, sizes, name=name, backend=backend.name, modularity=quality
         )
 
     return run_on(G, host_engine(G, device, backend, [], ON_THE_CPU), weight, find)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import random
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from functools import cache
 from typing import Any
 
@@ -14,17 +14,17 @@ from trigraph.adjacency import Adjacency
 from trigraph.algorithms.paths.lengths import edge_lengths, with_lightest_edges
 from trigraph.algorithms.ranking.personalized import progress_bar
 from trigraph.checks import check_flag
-from trigraph.convert.nodes import node_mask
+from trigraph.convert.nodes import node_rows
 from trigraph.engine import Engine, graph_call, rereadable
 from trigraph.errors import brief
 from trigraph.graph import Graph, engine_for, host_engine, unwrap
 from trigraph.kernels import arrays
 from trigraph.kernels.arrays import Array
 from trigraph.kernels.backend import Backend
-from trigraph.kernels.brandes import Brandes, Searches
 from trigraph.kernels.checks import whole_number
 from trigraph.kernels.csr import Csr, per_matrix
 from trigraph.kernels.devices import DeviceLike
+from trigraph.kernels.generic.brandes import Brandes, Searches
 from trigraph.results.scores import Scores
 
 # Path lengths within this share of each other are equal, by the bytes of a weight. Sums are made in
@@ -84,7 +84,6 @@ def betweenness_centrality(
     k, sources = None if k is None else whole_number("k", k, least=1), rereadable(sources)
     generator = _generator(seed)
     engine = betweenness_engine(G, weight, device, backend, sources)
-    G = with_lightest_edges(G, engine, weight)
 
     @cache  # A second attempt must not draw again.
     def draw(k: int, n: int) -> np.ndarray:
@@ -92,21 +91,34 @@ def betweenness_centrality(
             raise ValueError(f"k is {k:,}, but the graph has only {n:,} nodes")
         return np.sort(generator.sample(range(n), k))
 
+    def starts(graph: Adjacency) -> Array:
+        n, like = graph.num_nodes, graph.csr.indptr
+        if sources is None:
+            return arrays.arange(0, n, like) if k is None or k == n else draw(k, n)
+        if not len(rows := node_rows(sources, "sources", graph.labels, like)):
+            raise ValueError("sources is empty; pass None to start from every node")
+        return rows
+
+    return betweenness(G, engine, starts, normalized, weight, endpoints, progress, _tie)
+
+
+@graph_call
+def betweenness(
+    G: Any, engine: Engine, starts: Callable[[Adjacency], Array], normalized: bool,
+    weight: Hashable | None, endpoints: bool, progress: bool | None, tie: Callable[[Csr], float],
+) -> Scores:  # fmt: skip
+    """From the rows that `starts` gives. `tie` says by what share two equal lengths may differ."""
+    G = with_lightest_edges(G, engine, weight)
+
     def attempt(engine: Engine) -> Scores:
         graph = unwrap(G, engine, weight, borrow=False)
-        n, like = graph.num_nodes, graph.csr.indptr
-        if sources is not None:
-            (rows,) = arrays.nonzero(node_mask(sources, "sources", graph.labels, like))
-            if not len(rows):
-                raise ValueError("sources is empty; pass None to start from every node")
-        else:
-            rows = arrays.arange(0, n, like) if k is None or k == n else draw(k, n)
+        rows = starts(graph)
         chosen = engine.backend_for(graph.csr, len(rows))
         graph = graph.adopted(chosen)
         plan, rows = plan_for(graph, weight, chosen), arrays.beside(rows, graph.csr.indptr)
         useful = rows[plan.csr.indptr[rows + 1] > plan.csr.indptr[rows]]
         with progress_bar(len(useful), progress) as bar:
-            totals = plan(Searches(useful, bool(endpoints), _tie(plan.csr), bar.update))
+            totals = plan(Searches(useful, bool(endpoints), tie(plan.csr), bar.update))
         scores = _scaled(totals, rows, graph.directed, normalized, endpoints)
         return Scores(graph.labels, scores, name="betweenness", backend=chosen.name)
 

@@ -13,7 +13,7 @@ from trigraph.engine import Engine
 from trigraph.kernels import arrays
 from trigraph.kernels.arrays import Array, take
 from trigraph.kernels.csr import Csr
-from trigraph.kernels.frontier import entries_of, scatter_min
+from trigraph.kernels.generic.frontier import entries_of, scatter_min
 from trigraph.kernels.handover import at_any_depth
 
 

@@ -12,8 +12,8 @@ from trigraph.kernels.arrays import CPU
 from trigraph.kernels.backend import Backend
 from trigraph.kernels.checks import whole_number
 from trigraph.kernels.csr import Csr
-from trigraph.kernels.draws import Choices
-from trigraph.kernels.segments import best_first
+from trigraph.kernels.generic.draws import Choices
+from trigraph.kernels.generic.segments import best_first
 
 # Weights are scaled to lie within 2 to the power of plus or minus this. No sum of them then
 # overflows, and no share of one is lost to underflow.

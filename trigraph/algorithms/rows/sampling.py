@@ -18,7 +18,7 @@ from trigraph.kernels.backend import Backend
 from trigraph.kernels.checks import whole_number
 from trigraph.kernels.csr import Csr, per_matrix
 from trigraph.kernels.devices import DeviceLike
-from trigraph.kernels.sampling import ALL, Batch, NoSuchRowError, Sampler, is_first
+from trigraph.kernels.generic.sampling import ALL, Batch, NoSuchRowError, Sampler, is_first
 from trigraph.kernels.triage import Step
 from trigraph.results.sample import Sample
 

@@ -15,10 +15,10 @@ from trigraph.kernels.backend import Backend
 from trigraph.kernels.checks import finite_number, whole_number
 from trigraph.kernels.csr import Csr, per_matrix
 from trigraph.kernels.devices import DeviceLike
-from trigraph.kernels.draws import Choices, require_memory
-from trigraph.kernels.sampling import NoSuchRowError, check_rows
+from trigraph.kernels.generic.draws import Choices, require_memory
+from trigraph.kernels.generic.sampling import NoSuchRowError, check_rows
+from trigraph.kernels.generic.walks import Bias
 from trigraph.kernels.triage import Step
-from trigraph.kernels.walks import Bias
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -96,7 +96,10 @@ def random_walks(
 
 @per_matrix
 def _out_edges(matrix: Csr, backend: Backend) -> Choices:
-    return choices_of(matrix, "out", True, backend)._replace(edge_ids=None)
+    choices = choices_of(matrix, "out", True, backend)
+    # Every step reads the offsets at random, and narrow ones are more often in the cache.
+    indptr = arrays.cast(choices.indptr, "int32" if matrix.nnz < 2**30 else "int64")
+    return choices._replace(indptr=indptr, edge_ids=None)
 
 
 def _chances(p: Any, q: Any) -> list[float] | None:

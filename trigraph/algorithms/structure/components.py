@@ -53,7 +53,7 @@ def connected_components(
 
     def find(graph: Adjacency, backend: Backend) -> Partition:
         groups, sizes, ran = _components(graph, connection, engine, backend)
-        return Partition(graph.labels, groups, name="component", backend=ran, sizes=sizes)
+        return Partition(graph.labels, groups, sizes, name="component", backend=ran)
 
     return run_on(G, engine, None, find)
 

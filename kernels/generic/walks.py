@@ -11,10 +11,11 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
-from trigraph.kernels import arrays, draws
+from trigraph.kernels import arrays
 from trigraph.kernels.arrays import Array
 from trigraph.kernels.csr import Csr
-from trigraph.kernels.draws import Choices
+from trigraph.kernels.generic import draws
+from trigraph.kernels.generic.draws import Choices
 from trigraph.kernels.triage import Method, whole_arrays
 
 # So many walks, or attempts, are worked on together, which bounds the temporaries.

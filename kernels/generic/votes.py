@@ -7,6 +7,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from trigraph.kernels import arrays
 from trigraph.kernels.arrays import Array
 from trigraph.kernels.csr import Csr, runs_of_rows
@@ -56,15 +58,15 @@ class Votes:
         pairs, order = arrays.sort_ids(row << 31 | keys, len(rows) << 31)
         is_first = arrays.firsts(pairs)
         pairs = pairs[is_first]
-        totals = _reduce(votes[order], "sum", is_first.cumsum(0) - 1, len(pairs))
+        totals = _run_sums(votes[order], is_first)
         row, keys = pairs >> 31, pairs & (2**31 - 1)
-        best = _reduce(totals, "max", row, len(rows))
+        best = _maxima(totals, row, len(rows))
         # The least key is the greatest complement.
-        least = _reduce(xp.where(totals == best[row], 2**31 - keys, 0), "max", row, len(rows))
+        least = _maxima(xp.where(totals == best[row], 2**31 - keys, 0), row, len(rows))
         winners = arrays.cast(2**31 - least, "int32")
         if salts is None:
             return xp.where(best > 0, winners, own)
-        needed = _reduce(xp.where(keys == (own ^ salts)[row], totals, 0), "max", row, len(rows))
+        needed = _maxima(xp.where(keys == (own ^ salts)[row], totals, 0), row, len(rows))
         if self.csr.values is not None:
             needed += self.csr.indptr[rows + 1] - self.csr.indptr[rows]
         return xp.where(best > needed, winners ^ salts, own)
@@ -87,10 +89,24 @@ class Votes:
         return Step(lengths, [method], TITLE, has_hubs=False)
 
 
-def _reduce(terms: Array, op: str, ids: Array, size: int) -> Array:
-    """The "sum" or "max" of 0 and the terms of each id."""
-    out = arrays.zeros(size, terms.dtype, terms)
-    if arrays.is_tensor(terms):
-        return out.scatter_reduce_(0, ids, terms, "sum" if op == "sum" else "amax")
-    getattr(arrays.library(terms), "add" if op == "sum" else "maximum").at(out, ids, terms)
-    return out
+def _run_sums(terms: Array, is_first: Array) -> Array:
+    """The sum of each run. The running total may wrap around, which leaves differences right."""
+    xp, running = arrays.library(terms), terms.cumsum(0)
+    bounds = xp.concat([(running - terms)[is_first], running[-1:]])
+    return bounds[1:] - bounds[:-1]
+
+
+def _maxima(terms: Array, ids: Array, size: int) -> Array:
+    """The greatest of 0 and the terms of each id."""
+    if not arrays.is_tensor(terms):
+        np.maximum.at(out := np.zeros(size, terms.dtype), ids, terms)
+        return out
+    # An id with many terms gets several places, because on a GPU they would queue for one.
+    ways = len(terms) // (16 * max(size, 1)) + 1
+    places = ids * ways + arrays.arange(0, len(ids), ids) % ways
+    return (
+        terms.new_zeros(size * ways)
+        .scatter_reduce_(0, places, terms, "amax")
+        .view(-1, ways)
+        .amax(1)
+    )

@@ -17,9 +17,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from trigraph.kernels import arrays, draws
+from trigraph.kernels import arrays
 from trigraph.kernels.arrays import Array
-from trigraph.kernels.draws import Choices
+from trigraph.kernels.generic import draws
+from trigraph.kernels.generic.draws import Choices
 from trigraph.kernels.triage import Method, whole_arrays
 
 ALL = -1  # as a fanout

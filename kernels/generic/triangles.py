@@ -10,7 +10,7 @@ from __future__ import annotations
 from trigraph.kernels import arrays
 from trigraph.kernels.arrays import Array
 from trigraph.kernels.csr import Csr
-from trigraph.kernels.frontier import entries_of, scatter_add
+from trigraph.kernels.generic.frontier import entries_of, scatter_add
 
 
 def triangles(simple: Csr) -> Array:
