@@ -215,7 +215,7 @@ def test_a_refused_betweenness_has_not_touched_the_seed(backend):
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_communities_and_their_modularity(backend, kind):
-    graph = tangle(kind)
+    graph = nx.disjoint_union_all(tangle(kind, seed=seed) for seed in range(4))
     names = ["louvain_communities"] + ["leiden_communities"] * (not graph.is_directed())
     theirs = nx.community.louvain_communities(graph, "cost", 1.5, seed=0)
     for name in names:
@@ -228,7 +228,13 @@ def test_communities_and_their_modularity(backend, kind):
     assert backend() == ["trigraph"] * 3 * len(names)
 
 
-@pytest.mark.parametrize("count", range(3))
+def test_louvain_on_a_tiny_graph_is_that_of_networkx(backend):
+    ours, theirs = both("louvain_communities", nx.karate_club_graph(), seed=2)
+    assert ours == theirs
+    assert backend() == ["networkx"]
+
+
+@pytest.mark.parametrize("count", [0, 1, 2, 200])
 def test_communities_without_edges(backend, count):
     for name in "louvain_communities", "leiden_communities":
         found = function(name)(
@@ -277,7 +283,7 @@ def test_the_same_exception_and_message(backend, name, graph, args):
 
 
 def test_leiden_names_the_edge_that_it_refuses(backend):
-    with pytest.raises(ValueError, match="0 -- 1"):
+    with pytest.raises(ValueError, match="edge 0 -> 1 has the weight nan"):
         nx.community.leiden_communities(nx.Graph([(0, 1, {"weight": nan})]), backend="trigraph")
 
 

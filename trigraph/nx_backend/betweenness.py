@@ -19,7 +19,8 @@ def betweenness_centrality(
     endpoints: bool = False,
     seed: Any = None,
 ) -> dict[Any, float]:
-    from trigraph.nx_backend.listed import lengths
+    from trigraph.algorithms.paths.betweenness import betweenness, betweenness_engine
+    from trigraph.nx_backend.listed import lengths, rows_of
 
     # What is refused comes before the draw, which NetworkX's code would otherwise make again.
     if weight is not None and not (lengths(G, weight).values > 0).all():
@@ -28,7 +29,13 @@ def betweenness_centrality(
         graph = tg.Graph(G.source, weight=weight, duplicates="min", device=G.device)
     else:
         graph = G.graph(weight)
-    sources = None if k in (None, len(G.source)) else seed.sample(list(G.source), k)
-    return tg.betweenness_centrality(
-        graph, None, bool(normalized), weight, bool(endpoints), sources=sources
-    ).to_dict()
+    if k == 0:
+        raise ValueError("the sample is empty")
+    sources = G.source if k in (None, len(G.source)) else seed.sample(list(G.source), k)
+    rows, engine = (
+        rows_of(G, sources).astype("int64"),
+        betweenness_engine(graph, weight, None, None),
+    )
+    # To NetworkX, lengths that differ by rounding are no tie.
+    options = bool(normalized), weight, bool(endpoints), None, lambda _: 0.0
+    return betweenness(graph, engine, lambda _: rows, *options).to_dict()

@@ -12,6 +12,7 @@ from trigraph.nx_backend.converted import Converted
 from trigraph.nx_backend.serving import served
 
 THRESHOLD = 1e-7
+_FEWEST_NODES = 100
 
 
 @served
@@ -23,6 +24,8 @@ def louvain_communities(
     max_level: None = None,
     seed: Any = None,
 ) -> list[set[Any]]:
+    if len(G.source) < _FEWEST_NODES:
+        raise ValueError("NetworkX is done with so small a graph before the kernels have loaded")
     graph = G.graph(weight)
     return tg.louvain(graph, resolution=resolution, seed=_draw(seed), weight=weight).to_sets()
 
@@ -46,6 +49,8 @@ def modularity(
     sets = list(communities)
     if not nx.community.is_partition(G.source, sets):
         raise ValueError("the communities are not a partition")
+    if not any(degree for _, degree in G.source.degree(weight=weight)):
+        raise ValueError("no edge has any weight")
     groups = {node: group for group, members in enumerate(sets) for node in members}
     return tg.modularity(G.graph(weight), groups, resolution=resolution, weight=weight)
 

@@ -29,9 +29,6 @@ globals().update(SERVED)
 _UNDIRECTED = {name for name, serve in SERVED.items() if serve.__module__ == structure.__name__}
 _BEFORE_3_5 = nx.__version__.startswith("3.4")
 
-# These tests of NetworkX's expect the communities that its own order of moves finds for one seed.
-_SEEDED_TESTS = ("test_karate_club_partition", "test_undirected_selfloops")
-
 
 def convert_from_nx(G: Any, *_: Any, **__: Any) -> Converted:
     """The edges are read when an algorithm first needs them, with the weight that it names."""
@@ -88,15 +85,6 @@ def should_run(name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool
     """True, or the reason why NetworkX would be as fast."""
     given = _arguments(name, args, kwargs)
     return costs.loss(name, convert_to_nx(given["G"]), given) or True
-
-
-def on_start_tests(items: list[Any]) -> None:
-    """NetworkX's test suite calls this when it tests this backend."""
-    import pytest
-
-    for item in items:
-        if item.path.name == "test_louvain.py" and item.name in _SEEDED_TESTS:
-            item.add_marker(pytest.mark.xfail(reason="trigraph draws its own order of moves"))
 
 
 @cache
