@@ -8,11 +8,55 @@ from pathlib import Path
 
 from benchmarks import chart
 
+UP, TWO, THREE = "Speed-up", "igraph or NetworKit", "SciPy, igraph or NetworKit"
+POWER, BATCH = "power iteration on cuSPARSE", "256 personalized PageRanks"
+SAMPLING = "`sample_neighbors`: 1,024 seeds, fanouts 15, 10, 5"
+WALKS = "`random_walks`: 80 steps from every node"
+
 # Each bar's job and peer, and the page, table and column that hold its ratios.
-BARS: dict[str, list[tuple[str, str, str, str, str]]] = {
-    "Two CPU cores": [],
-    "One H100": [],
-}
+BARS = {
+    "Two CPU cores": [
+        ("PageRank, large graphs", "fastest library or SciPy", "pagerank_cpu",
+         "From a SciPy matrix, 300,000 entries and up", "Against the fastest peer"),
+        ("PageRank, small graphs", "power iteration in SciPy", "pagerank_cpu",
+         "From a SciPy matrix, smaller graphs", UP),
+        ("Personalized PageRank", "SciPy or igraph", "batch_cpu", BATCH, "Against the faster"),
+        ("Breadth-first search", THREE, "structure_cpu", "BFS", UP),
+        ("Shortest paths", THREE, "structure_cpu", "Shortest paths", UP),
+        ("Components", THREE, "structure_cpu", "Components", UP),
+        ("Core numbers", TWO, "structure_cpu", "Core numbers", UP),
+        ("Triangles", TWO, "structure_cpu", "Triangles of each node", UP),
+        ("Betweenness", TWO, "betweenness_cpu", "Hops, from 64 sources", UP),
+        ("Leiden", TWO, "communities_cpu", "Leiden", UP),
+        ("Louvain", "NetworKit", "communities_cpu", "Louvain", UP),
+        ("Neighbour sampling", "NumPy", "sampling_cpu", SAMPLING, UP),
+        ("Random walks", "NumPy", "sampling_cpu", WALKS, UP),
+        ("Row normalization", "scikit-learn", "rows_cpu", "row_normalize", UP),
+        ("Top-k neighbours", "NumPy", "rows_cpu", "topk_neighbors, k = 8", UP),
+        ("Reading an edge list", "pandas with pyarrow", "files",
+         "read, against pandas' pyarrow engine", UP),
+    ],
+    "One H100": [
+        ("PageRank, large graphs", POWER, "pagerank_gpu", "PageRank, large graphs", "Repeat call"),
+        ("PageRank, middling graphs", POWER, "pagerank_gpu", "PageRank, middling graphs",
+         "Repeat call"),
+        ("PageRank, small graphs", "the same, as a CUDA graph", "pagerank_gpu",
+         "Repeat calls, SNAP graphs", "Repeat against recorded power"),
+        ("Personalized PageRank", POWER, "batch_gpu", BATCH, "Against the block"),
+        ("Breadth-first search", "torch", "structure_gpu", "`bfs`", UP),
+        ("Shortest paths", "GARDENIA (recorded times)", "structure_gpu", "`shortest_paths`", UP),
+        ("Components", "ECL-CC (recorded times)", "structure_gpu", "`connected_components`", UP),
+        ("Core numbers", "KCoreGPU (recorded times)", "structure_gpu", "`core_number`", UP),
+        ("Triangles", "GARDENIA (recorded times)", "structure_gpu", "`triangles`", UP),
+        ("Betweenness", "cuSPARSE", "communities_gpu", "Betweenness from 64 sources", UP),
+        ("Label propagation", "torch", "communities_gpu", "10 rounds of label propagation", UP),
+        ("Neighbour sampling", "torch", "sampling_gpu", SAMPLING, UP),
+        ("Random walks", "torch", "sampling_gpu", WALKS, UP),
+        ("Row normalization", "torch", "rows_gpu", "row_normalize", UP),
+        ("Top-k neighbours", "torch", "rows_gpu", "topk_neighbors, k = 8", UP),
+        ("Attention", "PyG", "attention_gpu", "Real graphs", "Speed"),
+    ],
+}  # fmt: skip
 
 
 def ratios(page: str, title: str, column: str) -> list[float]:

@@ -17,7 +17,7 @@ from trigraph.kernels.arrays import Array
 from trigraph.kernels.checks import real_number, whole_number
 from trigraph.kernels.csr import Csr, runs_of_rows
 from trigraph.kernels.devices import DeviceLike
-from trigraph.kernels.randomness import Stream
+from trigraph.kernels.generic.randomness import Stream
 from trigraph.labels import IntLabels, RangeLabels
 
 # Graph500's chances for the quadrants are 0.57, 0.19, 0.19 and 0.05. These are the running sums.

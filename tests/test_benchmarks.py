@@ -10,7 +10,7 @@ import pytest
 
 import trigraph as tg
 from benchmarks import __main__ as driver
-from benchmarks import solvers, suites
+from benchmarks import overview, solvers, suites
 
 NAMES = [module.name for module in pkgutil.iter_modules(suites.__path__)]
 
@@ -27,6 +27,10 @@ def test_cpu_suites_write_their_pages(name, tmp_path, monkeypatch):
     page = (tmp_path / f"{name}.md").read_text()
     assert "- Hardware: " in page
     assert "| --- |" in page
+
+
+def test_the_overview_shows_the_recorded_figures():
+    assert (driver.RESULTS / "overview.svg").read_text() == overview.draw(driver.RESULTS)
 
 
 def test_a_wrong_answer_fails_the_check():

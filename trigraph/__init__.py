@@ -45,7 +45,7 @@ if TYPE_CHECKING:
     from trigraph.results.sample import Sample
     from trigraph.results.scores import Scores
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "ConvergenceError",

@@ -16,10 +16,9 @@ from benchmarks.report import Ratio, Table
 NEEDS_GPU = True
 DEVICE = "cuda"
 
-# Milliseconds that CUDA C++ codes took on an H100, on the three graphs in order. Shortest paths on
-# the grid had no such figure, and 250 is the goal that was set for them.
-CUDA_CPP = {
-    "`shortest_paths`": ("GARDENIA", (19, 250, 25)),
+# Milliseconds that CUDA C++ codes took on an H100, on the three graphs in order, where known.
+CUDA_CPP: dict[str, tuple[str, tuple[float | None, ...]]] = {
+    "`shortest_paths`": ("GARDENIA", (19, None, 25)),
     "`connected_components`": ("ECL-CC", (2.2, 1.8, 2.7)),
     "`core_number`": ("KCoreGPU", (72, 9.1, 12.4)),
     "`triangles`": ("GARDENIA", (95, 8.1, 22)),
@@ -34,7 +33,7 @@ RECORDED = (
     "{}'s times were measured apart from this run, on an H100, and are of its kernels alone. "
 )
 REMARKS = {
-    "`shortest_paths`": "The weights are 1 to 255. On the grid, 250 is a goal and no measurement.",
+    "`shortest_paths`": "The weights are 1 to 255. It has no time for the grid.",
     "`connected_components`": "trigraph also counts the components and numbers them by size.",
     "`core_number`": "",
     "`triangles`": "It counts the total, and trigraph the triangles of each node. Both order the "
@@ -52,7 +51,9 @@ def run(quick: bool) -> Iterator[Table]:
         peer, hops = timing.once(case.plain_bfs)
         peer = min(peer, timing.once(case.plain_bfs)[0])
         search = partial(tg.bfs, graph, case.label)
-        tables["`bfs`"].add(about | _measure(search, partial(torch.equal, hops), "torch", peer))
+        tables["`bfs`"].add(
+            about | _measure(search, partial(torch.equal, hops), "torch", peer * 1e3)
+        )
         jobs: list[tuple[Callable[[], Any], Callable[[Tensor], bool]]] = [
             (partial(tg.shortest_paths, case.weighted, case.label), case.are_distances),
             (partial(tg.connected_components, graph), case.are_components),
@@ -60,7 +61,7 @@ def run(quick: bool) -> Iterator[Table]:
             (partial(tg.triangles, graph), case.are_triangles),
         ]
         for (job, (code, times)), (call, check) in zip(CUDA_CPP.items(), jobs, strict=True):
-            tables[job].add(about | _measure(call, check, code, times[place] / 1e3))
+            tables[job].add(about | _measure(call, check, code, times[place]))
     yield from tables.values()
 
 
@@ -79,13 +80,13 @@ def _simple(graph: tg.Graph) -> tg.Graph:
 
 
 def _measure(
-    call: Callable[[], Any], is_right: Callable[[Tensor], bool], peer: str, seconds: float
+    call: Callable[[], Any], is_right: Callable[[Tensor], bool], peer: str, theirs: float | None
 ) -> dict[str, object]:
     first, result = timing.once(call)
     assert is_right(result.to_torch())
-    ours = timing.race({"ours": call}, 7)["ours"]
-    times = {peer: seconds * 1e3, "trigraph": ours * 1e3}
-    return {**times, "Speed-up": Ratio(seconds / ours), "First call": first * 1e3}
+    ours = timing.race({"ours": call}, 7)["ours"] * 1e3
+    row: dict[str, object] = {"trigraph": ours, "First call": first * 1e3}
+    return row if theirs is None else {peer: theirs, **row, "Speed-up": Ratio(theirs / ours)}
 
 
 class _Case:
