@@ -15,13 +15,11 @@ from trigraph.errors import brief
 from trigraph.kernels import arrays
 from trigraph.kernels.arrays import Array
 from trigraph.kernels.csr import Csr
-from trigraph.kernels.threads import run_parts, threads_for
+from trigraph.kernels.threads import in_pieces, run_parts, threads_for
 from trigraph.labels import Labels
 
 DUPLICATES = (None, "sum", "max", "min")
 _COLUMN = 2**32 - 1
-# From this many edges without weights on, a counting sort repays the import of SciPy.
-_COUNTING_SORT = 1 << 21
 
 # Sums of the same repeated weights, taken in another order, may differ by this share.
 SUM_ROUNDING = 1e-12
@@ -53,9 +51,6 @@ def assemble(
         weights = arrays.full(len(sources), 1, "float64", sources)
 
     sources, targets = arrays.native(sources), arrays.native(targets)
-    if weights is None and isinstance(sources, np.ndarray) and len(sources) >= _COUNTING_SORT:
-        return Adjacency(labels, _pattern(len(labels), sources, targets, directed), directed, False)
-
     keys = _pack(sources, targets)
     if weights is not None:  # Weights with an autograd history are a tensor on the host too.
         weights = arrays.native(weights)
@@ -81,28 +76,28 @@ def assemble(
     return Adjacency(labels, csr.to(csr.device), directed, weighted, summed=summed)
 
 
-def _pattern(n: int, rows: np.ndarray, columns: np.ndarray, directed: bool) -> Csr:
-    """SciPy places the entries in their rows by counting, and then sorts only within each row."""
-    import scipy.sparse
-
-    cut, halves = len(rows) // 2, {}
-    ends = [(rows[:cut], columns[:cut]), (rows[cut:], columns[cut:])]
-    ends = ends if directed else [(rows, columns), (columns, rows)]
-
-    def build(i: int) -> None:
-        halves[i] = scipy.sparse.csr_array((np.ones(len(ends[i][0]), bool), ends[i]), shape=(n, n))
-
-    run_parts(build, 2, threads_for(len(rows)))
-    matrix = halves[0] + halves[1]
-    indptr, indices = matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32, copy=False)
-    return Csr(indptr, indices, None, n)
-
-
 def _pack(rows: Array, columns: Array) -> Array:
-    keys = arrays.copy(rows, "int64")
-    keys <<= 32
-    keys |= columns
+    keys = arrays.empty(len(rows), "int64", rows)
+
+    def fill(at: slice) -> None:
+        keys[at] = rows[at]
+        keys[at] <<= 32
+        keys[at] |= columns[at]
+
+    if isinstance(keys, np.ndarray):
+        in_pieces(fill, len(keys))
+    else:
+        fill(slice(None))
     return keys
+
+
+def _sort_in_place(keys: np.ndarray, threads: int) -> None:
+    """Halve the keys around their median until each thread has a part."""
+    parts = [keys]
+    while 2 * len(parts) <= threads:
+        run_parts(lambda i: parts[i].partition(len(parts[i]) // 2), len(parts), threads)
+        parts[:] = [half for part in parts for half in np.split(part, [len(part) // 2])]
+    run_parts(lambda i: parts[i].sort(), len(parts), threads)
 
 
 def _namer(labels: Labels, keys: Array, directed: bool) -> NameEdge:
@@ -129,7 +124,7 @@ def _sort(keys: Array, weights: Array | None) -> tuple[Array, Array | None]:
         keys, order = keys.sort(stable=True)
         return keys, None if weights is None else weights[order]
     if weights is None:
-        keys.sort()
+        _sort_in_place(keys, threads_for(len(keys)))
         return keys, None
     # Closing the gap between the halves makes the keys short enough to pack.
     rows, columns = keys >> 32, keys & _COLUMN
