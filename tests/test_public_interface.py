@@ -1,7 +1,7 @@
-"""A program written against commit 51f06f2 keeps working.
+"""A program written against any release keeps working.
 
-public_interface.json lists that commit's names, signatures and command-line options. The library
-may add to them. Nothing in the file may be changed or removed.
+public_interface.json lists the released names, signatures and command-line options. Each release
+adds its own to the file. Nothing there may be removed, and a signature may only be extended.
 """
 
 import argparse
@@ -31,6 +31,10 @@ OWNERS = {
     "Graph.nodes": lambda: tg.Graph(CYCLE).nodes,
     "Graph.nodes of a matrix": lambda: tg.Graph(nx.to_numpy_array(CYCLE)).nodes,
     "Graph.nodes of integer ids": lambda: tg.Graph.from_edges([10], [30]).nodes,
+    "bipartite Graph": lambda: tg.Graph.from_bipartite(nx.to_numpy_array(CYCLE)),
+    "Paths": lambda: tg.bfs(CYCLE, 0),
+    "Partition": lambda: tg.connected_components(CYCLE),
+    "Sample": lambda: tg.sample_neighbors(CYCLE, [0], [1]),
     "Scores": lambda: tg.pagerank(CYCLE),
     "rankings": lambda: tg.personalized_pagerank(CYCLE, [0]),
     "Neighbors": lambda: tg.topk_neighbors(CYCLE, 1),
