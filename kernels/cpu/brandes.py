@@ -16,6 +16,7 @@ from typing import Any
 import numpy as np
 from numba import int64, uint64
 
+from trigraph.kernels.cpu.heap import ONE, lift, remove_top
 from trigraph.kernels.cpu.jit import claim, jit, prefetch, read_only, unsigned
 from trigraph.kernels.devices import available_memory
 from trigraph.kernels.generic import brandes
@@ -136,34 +137,19 @@ def _dijkstra(
     order: np.ndarray, distances: np.ndarray, keys: np.ndarray, heap: np.ndarray,
     slots: np.ndarray,
 ) -> int:  # fmt: skip
-    """List the nodes by distance, and return how many. The heap has four children to a parent."""
+    """List the nodes by distance, and return how many."""
     distances[source], keys[0], heap[0] = 0.0, 0.0, source
-    size, reached = 1, 0
+    size, reached = ONE, 0
     while size:
-        node, distance = heap[0], keys[0]
-        order[reached] = node
-        size, reached, slot = size - 1, reached + 1, 0
-        while 4 * slot + 1 < size:
-            child = 4 * slot + 1
-            for other in range(child + 1, min(child + 4, size)):
-                child = other if keys[other] < keys[child] else child
-            if keys[child] >= keys[size]:
-                break
-            keys[slot], heap[slot], slots[heap[child]] = keys[child], heap[child], slot
-            slot = child
-        keys[slot], heap[slot], slots[heap[size]] = keys[size], heap[size], slot
-
-        for entry in range(indptr[node], indptr[node + uint64(1)]):
+        order[reached] = node = heap[0]
+        distance, size, reached = keys[0], size - ONE, reached + 1
+        remove_top(keys, heap, slots, size)
+        for entry in range(indptr[node], indptr[node + ONE]):
             target, key = indices[entry], distance + _length(lengths, entry)
             if key < distances[target]:
-                if distances[target] == np.inf:
-                    slots[target], size = size, size + 1
-                slot = int64(slots[target])
-                while slot and keys[(slot - 1) >> 2] > key:
-                    parent = (slot - 1) >> 2
-                    keys[slot], heap[slot], slots[heap[parent]] = keys[parent], heap[parent], slot
-                    slot = parent
-                distances[target], keys[slot], heap[slot], slots[target] = key, key, target, slot
+                is_new, distances[target] = distances[target] == np.inf, key
+                lift(keys, heap, slots, size if is_new else uint64(slots[target]), key, target)
+                size += uint64(is_new)
     return reached
 
 
@@ -238,7 +224,7 @@ class _Searcher:
         self.sums = np.zeros((n, 2), np.int64)
         self._graph = float(searches.endpoints), unsigned(csr.indptr), unsigned(csr.indices)
         self._lengths, self._slack = read_only(csr.values), 1 + searches.tie
-        self._sweeps = self.sums, np.empty(n + 1, np.uint32), np.empty(n), np.zeros(n)
+        self._sweeps = self.sums, np.empty(n + 1, np.uint32), np.empty(n + 3), np.zeros(n)
         self._starts = np.empty(n, np.uint32)
         self._heap: tuple[np.ndarray, ...] = ()
 

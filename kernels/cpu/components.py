@@ -93,7 +93,8 @@ def _join_rest(
 
 
 @jit
-def _flatten(parents: np.ndarray) -> None:
+def flatten(parents: np.ndarray) -> None:
+    """Hang each row under its root. No parent is above its row."""
     for row in range(len(parents)):
         parents[row] = parents[parents[row]]
 
@@ -104,15 +105,15 @@ def components(csr: Csr, symmetric: bool) -> np.ndarray:
         return np.arange(n, dtype=np.int32)
     parents, seconds, threads = np.empty(n, np.uint32), np.empty(n, np.uint32), threads_for(n)
     over_rows(partial(_plant, *matrix, parents, seconds), csr.indptr, threads)
-    _flatten(parents)
+    flatten(parents)
     over_rows(partial(_join_seconds, parents, seconds), csr.indptr, threads)
-    _flatten(parents)
+    flatten(parents)
     # If one tree has most of the edges, its root is the median of a sample.
     sample = np.sort(parents[csr.indices[:: csr.nnz // SAMPLE + 1]])
     skipped = int(sample[len(sample) // 2]) if symmetric else -1
     threads = threads if symmetric else threads_for(csr.nnz)
     over_rows(partial(_join_rest, *matrix, parents, skipped), csr.indptr, threads)
-    _flatten(parents)
+    flatten(parents)
     return parents.view(np.int32)
 
 

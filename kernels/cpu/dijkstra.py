@@ -1,4 +1,4 @@
-"""Dijkstra's search on the CPU, with a heap of four children a node that knows each row's place."""
+"""Dijkstra's search on the CPU."""
 
 from __future__ import annotations
 
@@ -7,11 +7,10 @@ from numba import int64
 from numpy import uint64
 
 from trigraph.kernels.cpu import slices
+from trigraph.kernels.cpu.heap import ONE, lift, remove_top
 from trigraph.kernels.cpu.jit import jit, prefetch, read_only, unsigned
 from trigraph.kernels.csr import Csr
 from trigraph.kernels.triage import Method
-
-ONE, TWO = uint64(1), uint64(2)
 
 METHOD = Method(
     "a heap with four children a node",
@@ -22,34 +21,6 @@ METHOD = Method(
     "numba",
     "each step of a priority queue waits for the last",
 )
-
-
-@jit
-def _remove_top(keys: np.ndarray, rows: np.ndarray, places: np.ndarray, last: np.uint64) -> None:
-    key, moved, hole, child = keys[last], rows[last], uint64(0), ONE
-    keys[last] = keys[last + ONE] = keys[last + TWO] = np.inf  # These stand in for absent children.
-    while child < last:
-        a, b, c, d = keys[child], keys[child + ONE], keys[child + TWO], keys[child + ONE + TWO]
-        left, right = child + uint64(b < a), child + TWO + uint64(d < c)
-        best = left + (right - left) * uint64(min(c, d) < min(a, b))
-        if keys[best] >= key:
-            break
-        keys[hole], rows[hole], places[rows[best]] = keys[best], rows[best], hole
-        hole, child = best, (best << TWO) + ONE
-    keys[hole], rows[hole], places[moved] = key, moved, hole
-
-
-@jit
-def _lift(
-    keys: np.ndarray, rows: np.ndarray, places: np.ndarray, hole: np.uint64, key: float, row: int
-) -> None:
-    while hole > 0:
-        parent = (hole - ONE) >> TWO
-        if keys[parent] <= key:
-            break
-        keys[hole], rows[hole], places[rows[parent]] = keys[parent], rows[parent], hole
-        hole = parent
-    keys[hole], rows[hole], places[row] = key, row, hole
 
 
 @jit
@@ -70,7 +41,7 @@ def _settle(
     while size > 0 and budget > 0:
         row, distance = rows[0], keys[0]
         size -= ONE
-        _remove_top(keys, rows, places, size)
+        remove_top(keys, rows, places, size)
         prefetch(indices, indptr[rows[0]])
         prefetch(values, indptr[rows[0]])
         start, end = indptr[row], indptr[row + ONE]
@@ -80,7 +51,7 @@ def _settle(
             if offer < distances[target] and offer <= cutoff:
                 is_new = distances[target] == np.inf
                 distances[target] = offer
-                _lift(keys, rows, places, size if is_new else uint64(places[target]), offer, target)
+                lift(keys, rows, places, size if is_new else uint64(places[target]), offer, target)
                 size += uint64(is_new)
     return int64(size)
 

@@ -16,6 +16,7 @@ import numpy as np
 from numpy import uint32
 
 from trigraph.kernels.cpu.atomics import compare_and_swap
+from trigraph.kernels.cpu.components import flatten
 from trigraph.kernels.cpu.jit import claim, jit, unsigned
 from trigraph.kernels.cpu.label_sums import TOTAL_WEIGHT
 from trigraph.kernels.cpu.levels import NO_NODES, Edges, Level, merge, stored
@@ -132,15 +133,9 @@ def _join_inside(
                             break
 
 
-@jit
-def _flatten(parents: np.ndarray) -> None:
-    for row in range(len(parents)):
-        parents[row] = parents[parents[row]]
-
-
 def _split(csr: Csr, labels: np.ndarray) -> np.ndarray:
     """For each row, the least row that it reaches inside its community."""
     parents = np.arange(len(labels), dtype=uint32)
     run_shared(_join_inside, csr.nnz, unsigned(csr.indptr), unsigned(csr.indices), labels, parents)
-    _flatten(parents)
+    flatten(parents)
     return parents.view(np.int32)

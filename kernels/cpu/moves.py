@@ -38,17 +38,19 @@ from trigraph.kernels.cpu.phases import (
 from trigraph.kernels.threads import run_parts
 
 RUN = 16  # A window of consecutive nodes has this many batches,
-BATCH = 1 << 14  # of at most this many nodes.
+BATCH, _LEAST_BATCH = 1 << 14, 1 << 11  # of at most and at least this many nodes:
+_ENTRIES_A_NODE = 1 << 12  # one for so many entries of the level.
 ONE_BY_ONE = 256  # A level of up to this many nodes has a batch for each.
 
-# Moving ends after a pass that adds less modularity than this, and at the latest after so many.
+# Moving ends after a pass over the whole graph that adds less modularity than this, and at the
+# latest after so many. A cheaper pass, or one on a graph below `_SMALL` entries, need add less.
 TOLERANCE = 4e-3
 MOST_PASSES = 32
+_SMALL = 1 << 16
 
 _ROUNDING = 1e-12  # A smaller gain, as a share of the node's degree, may be rounding.
 _TASKS_A_THREAD = 4
 _SPARE_LINES = 64
-DIV, SMALLEST, FLOOR = 4096, 2048, 1 << 16
 
 
 @inlined
@@ -292,9 +294,8 @@ class Mover:
         for done in range(MOST_PASSES):
             # At first nearly all nodes move, and it is quicker to leave them all awake.
             gain, edges = self._pass(level, state, tables, done > 0 or not from_singletons)
-            if gain <= TOLERANCE * (edges / every + 1 / 32) * level.entries / max(
-                self._entries, FLOOR
-            ):
+            cost = (edges / every + 1 / 32) * level.entries / max(self._entries, _SMALL)
+            if gain <= TOLERANCE * cost:
                 break
 
     def refine(self, level: Level, labels: np.ndarray) -> np.ndarray:
@@ -313,10 +314,10 @@ class Mover:
     def _pass(
         self, level: Level, state: tuple[Any, ...], tables: list[Any], waking: bool
     ) -> tuple[float, int]:
-        """Returns the modularity that the moves expected to add."""
+        """Returns the modularity that the moves expected to add, and the edges that were read."""
         run = RUN if level.size > ONE_BY_ONE else 1 << (level.size - 1).bit_length()
         runs, packed, gains = -(-level.size // run), level.packed(), np.zeros(1)
-        window = min(max(level.entries // DIV, SMALLEST), BATCH)
+        window = min(max(level.entries // _ENTRIES_A_NODE, _LEAST_BATCH), BATCH)
         threads = min(len(tables), runs)
         moves = np.empty(window, uint32), np.empty(window, uint32), np.empty(window)
         ends = np.empty(1 if threads == 1 else _TASKS_A_THREAD * threads, uint64)
