@@ -30,9 +30,10 @@ ANALYSIS = (
 FIRST = (
     "For each graph, the script with the lowest speed-up among ten or more that read the graph and "
     "make one call: the rankings, a search, components, betweenness, Louvain, modularity and, "
-    "without direction, triangles and clustering. Reading is timed once, in a process that then "
+    "without direction, triangles and clustering. Reading is timed once, and another process "
     "forks for each call. NetworkX is stopped once it has taken as long as the backend, so this "
-    "table shows losses and no gains. A call that is declined differs by the decision and by noise."
+    "table shows losses and no gains. Where a call seems to lose a tenth, both get the best of up "
+    "to three runs. A call that is declined differs by the decision and by noise."
 )
 LATER = (
     'Milliseconds with `backend="trigraph"` on email-Enron with integer weights, once it '
@@ -105,8 +106,8 @@ def _check(graph: Any, theirs: list[Any], ours: list[Any]) -> None:
 def _first_calls(script: Script, files: dict[Path, bool]) -> Table:
     table = Table("The worst single call", FIRST)
     for file, directed in files.items():
-        total, calls = script("first_calls", file, directed=directed)
-        reading = total - sum(ours + theirs for _, _, ours, theirs in calls)
+        reading = script("nothing", file, directed=directed)[0]
+        calls = script("first_calls", file, directed=directed)[1]
         ratios = {
             (name, served): min((reading + theirs) / (reading + ours), 1)
             for name, served, ours, theirs in calls

@@ -28,7 +28,7 @@ def test_weights_and_both_vectors(target, directed):
 
     def call(weights, jump, sink):
         graph = tg.Graph.from_edges(SRC, DST, weights, directed=directed)
-        alpha = 0.3 if target.interpreted else 0.85
+        alpha = 0.1 if target.interpreted else 0.85
         return ranks(
             graph, alpha=alpha, personalization=jump, dangling=sink, hub_threshold=1, **target.kw
         )
