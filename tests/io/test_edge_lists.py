@@ -219,6 +219,14 @@ def test_other_layouts_are_read_once_the_columns_are_named(read):
     assert edges(read("1 -> 2\n", source=0, target=2, weight=False)) == {(1, 2): 1}
 
 
+def test_adjacency_lists_lose_no_edge_in_silence(read, tmp_path):
+    nx.write_adjlist(nx.DiGraph(nx.cycle_graph(50)), path := tmp_path / "even.txt")
+    with pytest.raises(ValueError, match="look like adjacency lists"):
+        read(path.read_text(), weight=False)
+    with pytest.warns(UserWarning, match="may be adjacency lists"):
+        read("1 2 3 4\n2 3\n3 4 1\n1 5\n", weight=False)
+
+
 def test_choosing_columns(read):
     content = "a,b,c,d\n1,2,3,4\n"
     assert edges(read(content, source="C", target="a", weight="d")) == {(3, 1): 4}

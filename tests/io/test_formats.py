@@ -225,3 +225,10 @@ def test_parquet(read):
 def test_parquet_with_numbers_at_one_end_and_text_at_the_other(read):
     with pytest.warns(UserWarning, match="no node is in both columns"):
         assert read(parquet({"src": [1, 2], "dst": ["2", "3"]})).nodes == [1, 2, "2", "3"]
+
+
+@pytest.mark.parametrize("end", ["\n", "\r", "\r\n"])
+def test_a_blank_line_above_the_matrix_market_banner(end, tmp_path):
+    lines = "", "%%MatrixMarket matrix coordinate real general", "3 3 1", "1 2 1.5", ""
+    (path := tmp_path / "m.mtx").write_bytes(end.join(lines).encode())
+    assert tg.read(path).to_scipy()[0, 1] == 1.5

@@ -177,11 +177,6 @@ def test_keys_that_are_missing_nameless_or_late(read):
         graphml(edge("pq") + edge("qr", 'directed="false"') + edge("rr", 'directed="0"')),
         gexf("", edge("pq", 'type="directed"') + edge("qr") + edge("rr"), direction="undirected"),
         gexf("", edge("pq") + edge("qr", 'type="mutual"') + edge("rr", 'type="undirected"')),
-        gml_graph(
-            "edge [ source 1 target 2 directed 1 ] edge [ source 2 target 3 ]"
-            "edge [ source 3 target 3 ]",
-            direction=0,
-        ),
     ],
 )
 def test_mixed_direction(read, content):
@@ -446,3 +441,12 @@ def test_damage_raises_nothing_but_value_errors(read, kind):
             refused.append(str(error))
     assert 40 < len(refused) < 400
     assert all("graph.txt" in message and "\n" not in message for message in refused)
+
+
+@pytest.mark.parametrize("kind", [nx.Graph, nx.DiGraph])
+def test_in_gml_an_attribute_named_directed_is_only_data(kind, tmp_path):
+    graph = kind([("a", "b", {"directed": kind is nx.Graph})])
+    nx.write_gml(graph, path := tmp_path / "g.gml")
+    with pytest.warns(UserWarning, match="ignored the edges' attribute 'directed'"):
+        found = tg.read(path).to_networkx()
+    assert (type(found), list(found.edges)) == (kind, [("a", "b")])

@@ -31,6 +31,7 @@ _END = r"[ \t,;]*+(?![^\r\n])"
 _KONECT = re.compile(rf"%[ \t]*(sym|asym|bip)[ \t,;]+(\w+){_END}")
 _KONECT_COUNTS = re.compile(rf"%[ \t]*(?P<m>\d{{1,20}})(?:[ \t,;]+(?P<n>\d{{1,20}})){{1,2}}{_END}")
 _SNAP_COUNTS = re.compile(rf"#\s*Nodes:\s*(?P<n>\d{{1,20}})\s+Edges:\s*(?P<m>\d{{1,20}}){_END}")
+_ADJLIST_HEADER = re.compile(r"# GMT \w{3} \w{3} ")  # As `networkx.write_adjlist` dates a file.
 _ARROWS = {"->", "-->", "--", "<->", "\u2192"}
 _SIF_TYPES = {"pp", "pd", "pr", "rc", "cr", "gl", "pm", "mp"}  # Cytoscape's kinds of interaction.
 
@@ -138,11 +139,12 @@ def _refuse_other_formats(sample: Sample, suffix: str, request: Request) -> None
     if (
         (len(lengths) > 3 and integers)
         or (len(lengths) > 2 and recur)
+        or (max(lengths) > 2 and _ADJLIST_HEADER.search(sample.comments))
         or (dropped and (min(lengths) < 2 or not attributes))
         or any(len(row.fields) == 2 and is_dict(row.fields[1]) for row in rows)
     ):
         raise ValueError(f"the lines look like adjacency lists; {advice}")
-    if dropped or (recur and (max(lengths) > 3 or len(lengths) > 1)):
+    if dropped or (recur and max(lengths) > 3) or (len(lengths) > 2 - recur and all(known)):
         request.notes.append(f"the lines may be adjacency lists; {advice}")
 
 

@@ -53,6 +53,8 @@ def read_gml(text: str, request: Request) -> Adjacency:
     if request.label is None and len(labels) < len(listing.nodes):
         listing.label = None
     directed = graphs[0].get("directed", 0) not in _NO
+    if any((edge.get("directed", directed) not in _NO) != directed for edge in edges):
+        request.notes.append("ignored the edges' attribute 'directed', where it is not the graph's")
     listing.add_edges(edges, lines, [directed] * len(edges))
     graph = listing.build(directed, implicit_nodes=False)
     if graph.multiplicity is not None and graphs[0].get("multigraph", 0) in _NO:

@@ -26,6 +26,8 @@ DIRECTIONS = {"directed": DIRECTED, "undirected": UNDIRECTED, "mutual": MUTUAL}
 CHILD = "."  # Before the name of a value from a child element. No XML attribute can start so.
 SEVERAL = ()  # In place of a list, or of values that differ.
 
+# The attributes by which an edge can have another direction than its graph.
+_OVERRULING = {"GraphML": {"isDirected", "directed"}, "GEXF": {"type"}, "GML": set[str]()}
 _FLAGS = {"true": DIRECTED, "1": DIRECTED, "false": UNDIRECTED, "0": UNDIRECTED}
 _WEIGHTS = ("weight", "Weight", "WEIGHT", "value")  # In order of preference.
 
@@ -45,6 +47,7 @@ class Listing:
 
     def __init__(self, kind: str, request: Request) -> None:
         self.request, self.label, self.is_gexf = request, request.label, kind == "GEXF"
+        self._overruling = _OVERRULING[kind]
         self.nodes: dict[Any, tuple[Any, int]] = {}  # The label and the line, by id.
         self.names: dict[str, set[str]] = {"node": set(), "edge": set()}  # Of their attributes.
         self.defaults: dict[str, Attributes] = {"node": {}, "edge": {}}
@@ -69,7 +72,7 @@ class Listing:
         ends = [map(dict.get, edges, repeat(end)) for end in ("source", "target")]
         ids = chain.from_iterable(zip(*ends, strict=True))
         self._ends.fromlist(list(map(self._numbers.__getitem__, ids)))
-        for name in sorted(present & ({"type"} if self.is_gexf else {"isDirected", "directed"})):
+        for name in sorted(present & self._overruling):
             words = map(str.lower, map(str, map(dict.get, edges, repeat(name))))
             ways = map((DIRECTIONS if self.is_gexf else _FLAGS).get, words, ways)
         self._directions.extend(ways)

@@ -29,7 +29,7 @@ from trigraph.kernels.arrays import to_device
 from trigraph.labels import RangeLabels
 
 # Network Repository writes the banner with one "%".
-BANNER = re.compile(r"^[ \t]*%+[ \t]*MatrixMarket\b([^\r\n]*)", re.IGNORECASE | re.MULTILINE)
+BANNER = re.compile(r"(?<![^\r\n])[ \t]*%+[ \t]*MatrixMarket\b([^\r\n]*)", re.IGNORECASE)
 _KIND = re.compile(
     r"\s+matrix\s+(coordinate|array)\s+(real|double|integer|unsigned-integer|complex|pattern)"
     r"\s+(general|symmetric|skew-symmetric|hermitian)\s*"
