@@ -12,12 +12,14 @@ EXPORTS = {
     for package in (tg, tg.datasets, tg.distributed, tg.kernels)
     for name in package.__all__
 }
+EXPORTS |= {f"Graph.{name}": getattr(tg.Graph, name) for name in dir(tg.Graph) if name[0] != "_"}
 FUNCTIONS = [name for name, value in EXPORTS.items() if inspect.isroutine(value)]
 
 
 def gaps(function):
     """The parts and the parameters that its docstring lacks."""
     text, parameters = inspect.getdoc(function) or "", inspect.signature(function).parameters
+    parameters = [name for name in parameters if name != "self"]
     parts = ["Args:", "Raises:"] * bool(parameters) + ["Returns:", "Cost:", ">>>"]
     # A word of the prose does not count, or a parameter such as `a` could never be missing.
     entries = re.findall(r"^    (\**\w+(?:,\s+\w+)*):", text, re.MULTILINE)

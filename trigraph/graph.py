@@ -113,9 +113,29 @@ class Graph:
     ) -> Graph:
         """Build a graph from the edges `src[i] -> dst[i]`.
 
-        The columns are lists, NumPy arrays, pandas or Arrow columns, or tensors, which stay on
-        their device. The nodes are the ids that occur, plus `nodes`, in ascending order. Repeated
-        weighted edges add up. Repeated unweighted edges are one edge, unless `duplicates="sum"`.
+        Repeated weighted edges add up. Repeated unweighted edges are one edge, unless they are
+        counted with `duplicates="sum"`.
+
+        Args:
+            src, dst: the ids at the two ends, as lists, NumPy arrays, pandas or Arrow columns, or
+                tensors, which stay on their device.
+            weights: a number for each edge, or None.
+            directed: whether an edge goes one way only.
+            nodes: ids to add, although no edge may have them.
+            duplicates: "sum", "max" or "min", to combine repeated edges.
+            device: where the graph lives. See `Graph` for the default.
+
+        Returns:
+            A `Graph`, whose nodes are the ids in ascending order.
+
+        Raises:
+            ValueError: the columns differ in length, an id is missing, a weight is not finite, or
+                an undirected edge is listed both ways with different weights.
+
+        Cost: a sort of the edges.
+
+        >>> Graph.from_edges(["a", "b"], ["b", "c"], [2.0, 3.0]).to_scipy().data.tolist()
+        [2.0, 3.0]
         """
         check_flag("directed", directed)
         check_duplicates(duplicates)
@@ -138,12 +158,27 @@ class Graph:
         duplicates: str | None = None,
         device: DeviceLike = None,
     ) -> Graph:
-        """Build a graph from a pandas, Polars or Arrow table with one edge in each row.
+        """Build a graph from a table with one edge in each row.
 
-        The columns, by name or by position, and the direction are chosen as `trigraph.read` chooses
-        them, and whatever had to be assumed is said in one warning. `weight=False` takes none.
-        With `bipartite`, the sources are `("left", id)` and the targets `("right", id)`, and the
-        graph is undirected unless `directed=True`. `nodes` adds labels that no edge has.
+        The columns and the direction are chosen as `trigraph.read` chooses them, and whatever had
+        to be assumed is said in one warning.
+
+        Args:
+            table: a pandas, Polars or Arrow table, or a dict of columns.
+            source, target, weight: columns, by name or by position. `weight=False` takes none.
+            directed: None is directed, unless the table says otherwise or is bipartite.
+            bipartite: whether the sources are `("left", id)` and the targets `("right", id)`.
+            nodes: labels to add, although no edge may have them.
+            duplicates: "sum", "max" or "min", to combine repeated edges.
+            device: where the graph lives. See `Graph` for the default.
+
+        Returns:
+            A `Graph`, whose nodes are the ids in ascending order.
+
+        Raises:
+            ValueError: there is no such column, an id is missing, or a weight is no finite number.
+
+        Cost: a sort of the edges.
 
         >>> payments = {"payer": ["a", "a", "b"], "payee": ["b", "b", "c"], "amount": [5, 2, 1]}
         >>> Graph.from_table(payments, "payer", "payee", "amount").to_scipy().data.tolist()
@@ -167,10 +202,26 @@ class Graph:
         directed: bool = True,
         device: DeviceLike = None,
     ) -> Graph:
-        """Build a graph from PyG's (2, m) integers: the sources above the targets.
+        """Build a graph from PyG's form of the edges. Repeats are treated as in `from_edges`.
 
-        The nodes are 0 to `num_nodes` - 1, by default up to the largest id, and none is renumbered.
-        Tensors stay on their device. Repeats are treated as in `from_edges`.
+        Args:
+            edge_index: integers of shape (2, m), the sources above the targets. A tensor stays on
+                its device.
+            weights: a number for each edge, or None.
+            num_nodes: by default, one more than the largest id.
+            directed: whether an edge goes one way only.
+            device: where the graph lives. See `Graph` for the default.
+
+        Returns:
+            A `Graph` of the nodes 0 to `num_nodes` - 1. None is renumbered.
+
+        Raises:
+            ValueError: the shape is wrong, an id is out of range, or a weight is not finite.
+
+        Cost: a sort of the edges.
+
+        >>> Graph.from_edge_index([[0], [2]], num_nodes=4).nodes
+        [0, 1, 2, 3]
         """
         check_flag("directed", directed)
         engine = Engine.of(device, given=(edge_index, weights))
@@ -190,8 +241,20 @@ class Graph:
     ) -> Graph:
         """Build a graph from a matrix of any shape, such as users by items.
 
-        `R[i, j]` joins `("left", rows[i])` to `("right", columns[j])`. The ids are by default the
-        positions, or a DataFrame's index and columns.
+        Args:
+            R: a sparse or dense matrix, or a DataFrame. `R[i, j]` joins `("left", rows[i])` to
+                `("right", columns[j])`.
+            rows, columns: the ids. By default they are the positions, or a DataFrame's labels.
+            directed: whether the edges go from left to right only.
+            device: where the graph lives. See `Graph` for the default.
+
+        Returns:
+            A `Graph` that has `left` and `right`.
+
+        Raises:
+            ValueError: the ids repeat or do not fit the shape, or a weight is not finite.
+
+        Cost: a sort of the edges.
 
         >>> import numpy as np
         >>> G = Graph.from_bipartite(np.array([[5, 0, 3]]), rows=["ann"])
@@ -252,7 +315,22 @@ class Graph:
 
     @graph_call
     def to(self, device: torch.device | str | int) -> Graph:
-        """The same graph on `device`."""
+        """Move the graph to a device, on which its calls then stay.
+
+        Args:
+            device: such as "cpu" or "cuda".
+
+        Returns:
+            A `Graph`, which is this one if it is there already.
+
+        Raises:
+            ValueError: there is no such device.
+
+        Cost: one copy of the edges.
+
+        >>> Graph.from_edges(["a", "b"], ["b", "c"], [2.0, 3.0]).to("cpu").num_edges
+        2
+        """
         engine_for(self)
         if (target := resolve_device(device)) != self._adjacency.device:
             return wrap(self._adjacency.to(target), pinned=True)
@@ -261,9 +339,18 @@ class Graph:
 
     @graph_call
     def subgraph(self, nodes: Any) -> Graph:
-        """The graph of these nodes and all edges among them, with their labels, in row order.
+        """Keep some nodes, and all the edges among them.
 
-        `nodes` is a label, any iterable of labels, or a Boolean array or tensor in row order.
+        Args:
+            nodes: a label, any iterable of labels, or a Boolean array or tensor in row order.
+
+        Returns:
+            A `Graph` with the same labels, in the same order.
+
+        Raises:
+            ValueError: a label is not a node, or a mask has the wrong length.
+
+        Cost: one pass over the nodes and the edges.
 
         >>> Graph.from_edges(["a", "b", "c"], ["b", "c", "a"]).subgraph({"c", "a"}).nodes
         ['a', 'c']
@@ -278,7 +365,24 @@ class Graph:
 
     @graph_call
     def neighbors(self, node: Any, direction: str = "out") -> list[Any]:
-        """The labels at the other end of a node's "out" or "in" edges, or "both", in row order."""
+        """The nodes at the other end of one node's edges.
+
+        Args:
+            node: a label.
+            direction: "out", "in" or "both".
+
+        Returns:
+            A list of labels, in row order.
+
+        Raises:
+            ValueError: the label is not a node.
+
+        Cost: the node's edges. On a directed graph, the first call that needs in-edges transposes
+        it.
+
+        >>> Graph.from_edges(["a", "b"], ["b", "c"], [2.0, 3.0]).neighbors("b", "both")
+        ['a', 'c']
+        """
         check_choice("direction", direction, ("out", "in", "both"))
         engine, labels = engine_for(self), self._adjacency.labels
         find = partial(parts.neighbors, node_row(node, labels), direction)
@@ -286,20 +390,53 @@ class Graph:
 
     @graph_call
     def with_self_loops(self, weight: float = 1.0) -> Graph:
-        """The graph with a loop of this weight on each node that has none."""
+        """Add a loop to each node that has none. A loop that exists keeps its weight.
+
+        Args:
+            weight: that of the new loops.
+
+        Returns:
+            A `Graph`.
+
+        Raises:
+            ValueError: the weight is not finite.
+
+        Cost: one copy of the edges.
+
+        >>> Graph.from_edges(["a", "b"], ["b", "c"], [2.0, 3.0]).with_self_loops().num_edges
+        5
+        """
         add = partial(parts.with_self_loops, weight=finite_number("weight", weight))
         return build(engine_for(self), lambda engine: add(_placed(self, engine)))
 
     @graph_call
     def without_self_loops(self) -> Graph:
-        """The graph without the edges from a node to itself."""
+        """Drop the edges from a node to itself.
+
+        Returns:
+            A `Graph` of the same nodes.
+
+        Cost: one copy of the edges.
+
+        >>> Graph.from_edges([0, 0], [0, 1]).without_self_loops().num_edges
+        1
+        """
         return build(engine_for(self), lambda e: parts.without_self_loops(_placed(self, e)))
 
     @public_call
     def prepare(self) -> Graph:
-        """Build the costlier, faster plan, for a graph that will be used many times. Returns it.
+        """Build the costlier, faster plan, for a graph that will be used many times.
 
         Later results may round differently from earlier ones, and have the same error bounds.
+
+        Returns:
+            This graph.
+
+        Cost: a few sorts of the edges, and memory in proportion to them.
+
+        >>> G = Graph.from_edges(["a", "b"], ["b", "c"], [2.0, 3.0])
+        >>> G.prepare() is G
+        True
         """
         from trigraph.algorithms.prepare import prepare
 
@@ -343,45 +480,126 @@ class Graph:
 
     @public_call
     def to_scipy(self) -> Any:
-        """A new `scipy.sparse.csr_array`, with rows and columns in the order of `nodes`."""
+        """The adjacency matrix, for SciPy.
+
+        Returns:
+            A new `scipy.sparse.csr_array`, with rows and columns in the order of `nodes`.
+
+        Cost: one copy of the edges.
+
+        >>> Graph.from_edges(["a", "b"], ["b", "c"], [2.0, 3.0]).to_scipy().shape
+        (3, 3)
+        """
         return matrices.to_scipy(self._adjacency)
 
     @public_call
     def to_torch(self) -> Tensor:
-        """A new sparse CSR tensor on the graph's device, with the weights' gradients if any."""
+        """The adjacency matrix, for torch.
+
+        Returns:
+            A new sparse CSR tensor on the graph's device, with the weights' gradients if any.
+
+        Cost: one copy of the edges.
+
+        >>> Graph.from_edges(["a", "b"], ["b", "c"], [2.0, 3.0]).to_torch().values().tolist()
+        [2.0, 3.0]
+        """
         return matrices.to_torch(self._adjacency)
 
     @public_call
     def to_networkx(self) -> Any:
-        """A new NetworkX graph. Parallel edges come back with equal shares of their weight."""
+        """The same graph, for NetworkX.
+
+        Returns:
+            A new NetworkX graph. Parallel edges come back with equal shares of their weight.
+
+        Cost: Python objects for every node and edge.
+
+        >>> Graph.from_edges(["a", "b"], ["b", "c"], [2.0, 3.0]).to_networkx()["a"]["b"]
+        {'weight': 2.0}
+        """
         return to_networkx(self._adjacency)
 
     @public_call
     def to_igraph(self) -> Any:
-        """A new igraph graph. Labels other than 0 to n - 1 are the vertex attribute "name"."""
+        """The same graph, for igraph, which must be installed.
+
+        Returns:
+            A new igraph graph. Labels other than 0 to n - 1 are the vertex attribute "name".
+
+        Cost: one copy of the edges.
+
+        >>> Graph.from_edges(["a"], ["b"]).to_igraph().vs["name"]  # doctest: +SKIP
+        ['a', 'b']
+        """
         return to_igraph(self._adjacency)
 
     @public_call
     def to_pandas(self) -> Any:
-        """The edges as "source", "target" and, if weighted, "weight": `num_edges` rows."""
+        """The edges, for pandas, which must be installed.
+
+        Returns:
+            A DataFrame of `num_edges` rows: "source", "target" and, if weighted, "weight".
+
+        Cost: one copy of the edges.
+
+        >>> Graph.from_edges(["a", "b"], ["b", "c"], [2.0, 3.0]).to_pandas().values.tolist()
+        [['a', 'b', 2.0], ['b', 'c', 3.0]]
+        """
         return tables.to_pandas(self._adjacency)
 
     @public_call
     def to_edge_index(self) -> tuple[Tensor, Tensor | None]:
-        """New tensors on the graph's device: (2, m) row positions, and their weights or None.
+        """The edges, for PyG: by source and then by target, with both ways of an undirected one.
 
-        They are sorted by source and then by target, with both directions of an undirected edge.
+        Returns:
+            New tensors on the graph's device: (2, m) row positions, and their weights or None.
+
+        Cost: one copy of the edges.
+
+        >>> Graph.from_edges(["a", "b"], ["b", "c"], [2.0, 3.0]).to_edge_index()[0].tolist()
+        [[0, 1], [1, 2]]
         """
         return to_edge_index(self._adjacency)
 
     @public_call
     def to_biadjacency(self) -> Any:
-        """A new `scipy.sparse.csr_array` of the edges from `left` to `right`."""
+        """The rectangular matrix of a bipartite graph.
+
+        Returns:
+            A new `scipy.sparse.csr_array` of the edges from `left` to `right`.
+
+        Raises:
+            ValueError: the graph was not built as bipartite.
+
+        Cost: one copy of the edges.
+
+        >>> import numpy as np
+        >>> Graph.from_bipartite(np.array([[5, 0, 3]])).to_biadjacency().shape
+        (1, 3)
+        """
         return bipartite.to_biadjacency(self._adjacency)
 
     @public_call
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the graph to one file for `trigraph.load`. A failed save leaves the old file."""
+        """Write the graph to one file, for `trigraph.load`. A failed save leaves the old file.
+
+        Args:
+            path: where to write.
+
+        Returns:
+            None.
+
+        Raises:
+            OSError: the file cannot be written.
+            TypeError: a label is of a type that cannot be saved.
+
+        Cost: one copy of the edges.
+
+        >>> import tempfile
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     Graph.from_edges(["a"], ["b"]).save(f"{folder}/graph.tg")
+        """
         from trigraph.io.store import save
 
         save(self._adjacency, path)
