@@ -13,10 +13,14 @@ from typing import NamedTuple
 from trigraph.kernels import arrays
 from trigraph.kernels.arrays import Array
 from trigraph.kernels.csr import Csr
+from trigraph.kernels.generic.frontier import TooDeepError
 from trigraph.kernels.triage import Step, Tiles, whole_arrays
 
 # So many entries and nodes are searched at once, over all the sources of a block.
 _AT_ONCE = 1 << 22
+
+# A plan that returns to Python for each level raises `TooDeepError` after so many.
+MOST_LEVELS = 2048
 
 FORWARD = "Each level, forward: count the shortest paths to the nodes that it reaches"
 BACKWARD = "Each level, backward: add up what the next level hands to each of its nodes"
@@ -71,8 +75,10 @@ def _dependencies(csr: Csr, sources: Array, endpoints: bool) -> Array:
     frontier = roots = arrays.arange(0, len(sources), sources) * n + sources
     seen = arrays.zeros(len(sources) * n, "bool", sources)
     mantissas = arrays.full(len(sources), 1.0, "float64", sources)
-    exponents, levels = xp.zeros_like(mantissas), []
+    exponents, levels = xp.zeros_like(mantissas), list[tuple[Array, ...]]()
     while len(frontier):
+        if len(levels) > MOST_LEVELS:
+            raise TooDeepError
         seen[frontier] = True
         rows = frontier % n
         edges = Tiles(csr.indptr[rows], csr.indptr[rows + 1], 1)

@@ -71,6 +71,13 @@ class Votes:
             needed += self.csr.indptr[rows + 1] - self.csr.indptr[rows]
         return xp.where(best > needed, winners ^ salts, own)
 
+    def settle(self, labels: Array, rows: Array) -> Array:
+        """Let these rows move one at a time, the last first, until none would. Only numba can.
+
+        The neighbours of a row that has moved go next, so a label runs along a chain in one go.
+        """
+        raise NotImplementedError("this backend moves no single rows")
+
     def mark_neighbors(self, rows: Array, marks: Array) -> None:
         """Set `marks` to True at the columns of the entries in these rows."""
         for _, entries in self._runs(rows):

@@ -24,6 +24,7 @@ from torch import Tensor
 
 from trigraph.kernels.csr import Csr, per_pattern
 from trigraph.kernels.generic import brandes
+from trigraph.kernels.generic.frontier import TooDeepError
 from trigraph.kernels.gpu.lanes import across
 from trigraph.kernels.gpu.launch import batch, kernel, launch
 from trigraph.kernels.triage import LOCAL, Method, Step, Tiles
@@ -264,6 +265,8 @@ class _Block(NamedTuple):
         self.values[groups, sources, columns] = 0.0 if self.in_logs else 1.0
         seen, overflow, levels = level.clone(), level.new_zeros(1), [self.outward.on(level)]
         while len(active := levels[-1][0]):
+            if len(levels) > brandes.MOST_LEVELS:
+                raise TooDeepError
             before, level = level, seen.clone()
             threads, lanes = THREADS * batch(32), REACH_LANES * batch(4)
             launch(

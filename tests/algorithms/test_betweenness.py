@@ -209,6 +209,16 @@ def test_counts_on_one_level_further_apart_than_float64(target):
     assert found == close(np.r_[from_the_first_joint(count, sides), path[-1] - path], 1e-9)
 
 
+def test_the_cpu_finishes_a_deep_graph(target):
+    if target.interpreted:
+        pytest.skip("it is too deep for the interpreter")
+    n = 200_000
+    path = E(np.arange(n - 1), np.arange(1, n))
+    found = tg.betweenness_centrality(path, None, False, None, True, sources=0, **target.kw)
+    assert (found.backend, found.to_torch().device.type) == ("numba", target.device)
+    assert np.array_equal(found.to_numpy()[1:], n * np.arange(n - 1.0, 0, -1))
+
+
 @pytest.mark.parametrize("largest", [2.0**950, 2.0], ids=["plain", "in logarithms"])
 def test_long_rows_and_many_blocks_on_triton(triton_target, largest):
     graph = nx.gnp_random_graph(20, 0.3, seed=1, directed=True)

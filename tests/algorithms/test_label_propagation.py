@@ -70,17 +70,24 @@ def test_rounds_on_random_graphs(target, weights):
         assert groups(found) == groups(after_rounds(graph, rounds))
 
 
-@pytest.mark.parametrize("careful_from", [0, 200])
+@pytest.mark.parametrize("steps", [0, 200])
 @pytest.mark.parametrize("weights", WEIGHTS)
-def test_it_ends_stable_and_the_same_everywhere(target, weights, careful_from):
+def test_it_ends_stable_and_the_same_everywhere(target, weights, steps):
     if target.interpreted:
         pytest.skip("the steps are too many for the interpreter")
     for seed in range(8):
         graph = random_graph(seed, seed % 4 > 1, WEIGHTS[weights])
-        with resized("careful steps from", careful_from):
+        with resized("steps of label propagation", steps):
             found = tg.label_propagation(graph, seed=seed, **target.kw)
             assert found == tg.label_propagation(graph, seed=seed, backend="scipy")
         assert_stable(graph, found)
+
+
+def test_a_label_that_must_run_the_length_of_a_path(device):
+    """Each node follows its heavier edge, so a step at a time this would take hours."""
+    ends = np.arange(300_000)
+    path = tg.Graph.from_edges(ends, ends + 1, ends + 1.0, directed=False, device=device)
+    assert tg.label_propagation(path).count == 1
 
 
 @pytest.mark.parametrize("weighted", [False, True])

@@ -25,12 +25,13 @@ from trigraph.kernels.devices import DeviceLike
 from trigraph.kernels.generic.groups import least_rows
 from trigraph.kernels.generic.randomness import Stream
 from trigraph.kernels.generic.votes import SORTED_AT_ONCE, Votes
+from trigraph.kernels.handover import for_long_chains, on_host
 from trigraph.labels import Labels, RangeLabels
 from trigraph.results.partition import Partition
 
-# From this step on, no two neighbours move together. Each move then adds to the weight of the edges
-# inside communities, which cannot go on for ever. Few graphs need so many steps.
-CAREFUL_FROM = 200
+# After so many steps, which few graphs need, the CPU moves one node at a time. Each move then adds
+# to the weight of the edges inside communities, which cannot go on for ever.
+MOST_STEPS = 200
 
 # A run takes about as long as this many products would, which decides whether compiling pays.
 SWEEPS = 16
@@ -111,17 +112,14 @@ def _until_stable(votes: Votes, seed: int) -> Array:
         if not len(rows := arrays.nonzero(stale)[0]):
             break
         bits = chance.bits(rows + step * n)
+        if step == MOST_STEPS:
+            serial = for_long_chains().votes(on_host(votes.csr))
+            return arrays.beside(serial.settle(*map(on_host, (labels, rows[bits.argsort()]))), like)
         (drawn,) = arrays.nonzero(bits < 0)
         rows, salts = rows[drawn], arrays.cast(bits[drawn] & (2**31 - 1), "int32")
         elected = votes.elect(labels, rows, salts)
         stale[rows] = False
         (moves,) = arrays.nonzero(elected != labels[rows])
-        if step >= CAREFUL_FROM and len(moves):
-            crowded = arrays.zeros(n, "bool", like)
-            votes.mark_neighbors(rows[moves], crowded)
-            waiting = crowded[rows[moves]]
-            waiting[0] = False
-            stale[rows[moves]], moves = waiting, moves[~waiting]
         labels[rows[moves]] = elected[moves]
         votes.mark_neighbors(rows[moves], stale)
     return labels

@@ -25,6 +25,8 @@ from trigraph.kernels.checks import whole_number
 from trigraph.kernels.csr import Csr, per_matrix
 from trigraph.kernels.devices import DeviceLike
 from trigraph.kernels.generic.brandes import Brandes, Searches
+from trigraph.kernels.generic.frontier import TooDeepError
+from trigraph.kernels.handover import for_long_chains, on_host
 from trigraph.results.scores import Scores
 
 # Path lengths within this share of each other are equal, by the bytes of a weight. Sums are made in
@@ -117,8 +119,17 @@ def betweenness(
         graph = graph.adopted(chosen)
         plan, rows = plan_for(graph, weight, chosen), arrays.beside(rows, graph.csr.indptr)
         useful = rows[plan.csr.indptr[rows + 1] > plan.csr.indptr[rows]]
-        with progress_bar(len(useful), progress) as bar:
-            totals = plan(Searches(useful, bool(endpoints), tie(plan.csr), bar.update))
+
+        def search(plan: Brandes, sources: Array) -> Array:
+            with progress_bar(len(sources), progress) as bar:
+                return plan(Searches(sources, bool(endpoints), tie(plan.csr), bar.update))
+
+        try:
+            totals = search(plan, useful)
+        except TooDeepError:
+            chosen = for_long_chains()
+            plan = chosen.brandes(on_host(plan.csr), graph.directed)
+            totals = arrays.beside(search(plan, on_host(useful)), rows)
         scores = _scaled(totals, rows, graph.directed, normalized, endpoints)
         return Scores(graph.labels, scores, name="betweenness", backend=chosen.name)
 
