@@ -102,15 +102,17 @@ def _is_usable(gpu: str, by_torch: bool) -> bool:
 
 def graph_call(function: Callable[P, R]) -> Callable[P, R]:
     """A `public_call` that builds or runs on a graph."""
-    guarded = public_call(function)
+    guarded, hidden = public_call(function), list[Any]()
 
     @wraps(function)
     def untraced(*args: P.args, **kwargs: P.kwargs) -> R:
         # torch.compile would turn the host's NumPy code into torch's, which does not act alike.
-        compiler = getattr(sys.modules.get("torch"), "compiler", None)
-        if compiler is not None and compiler.is_compiling():
-            return compiler.disable(guarded)(*args, **kwargs)
-        return guarded(*args, **kwargs)
+        # After a graph break it goes on doing so, although `is_compiling()` is then False.
+        if "torch._dynamo" not in sys.modules:
+            return guarded(*args, **kwargs)
+        if not hidden:
+            hidden.append(sys.modules["torch"].compiler.disable(guarded))
+        return hidden[0](*args, **kwargs)
 
     return untraced
 

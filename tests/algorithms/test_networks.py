@@ -76,6 +76,19 @@ def test_compiled_products_of_every_kind(device, compiled):
 
 
 @pytest.mark.slow
+def test_other_calls_run_as_they_are_inside_a_compiled_function(device, compiled):
+    G = tg.datasets.rmat(5, device=device)
+
+    def gather(x):
+        batch = tg.sample_neighbors(G, [1], [2], seed=0)
+        walks = tg.random_walks(G, [1], 3, seed=0)
+        groups = tg.connected_components(G).to_torch()
+        return x[batch.nodes].sum() + x[walks].sum() + x * tg.bfs(G, 1).to_torch() + groups
+
+    x = torch.rand(32, device=device)
+    torch.testing.assert_close(compiled(gather, whole=False)(x), gather(x))
+
+
 def test_compiling_changes_no_error_and_no_other_operand(device, compiled):
     G, x = tangle(device=device), torch.ones(60, device=device)
     with pytest.raises(TypeError):

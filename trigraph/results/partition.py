@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from trigraph.engine import graph_call
 from trigraph.kernels import arrays
 from trigraph.kernels.arrays import Array
-from trigraph.kernels.calls import public_call
 from trigraph.kernels.checks import whole_number
 from trigraph.kernels.devices import settle
 from trigraph.kernels.triage import counted
@@ -111,7 +111,7 @@ class Partition(Mapping[Any, int]):
         """A new int64 array of group numbers, in row order."""
         return self._host.astype(np.int64)
 
-    @public_call
+    @graph_call
     def to_torch(self) -> Tensor:
         """A new int64 tensor of group numbers, in row order, on the partition's device."""
         return arrays.to_tensor(arrays.copy(self._groups, "int64"))

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from trigraph.engine import graph_call
 from trigraph.kernels import arrays
 from trigraph.kernels.arrays import Array
-from trigraph.kernels.calls import public_call
 from trigraph.kernels.devices import settle
 from trigraph.kernels.triage import counted
 from trigraph.labels import MISSING, Labels
@@ -43,7 +43,7 @@ class Paths(Mapping[Any, Any]):
         """The backend that ran: "triton", "numba", "scipy" or "torch"."""
         return self._backend
 
-    @public_call
+    @graph_call
     def __len__(self) -> int:
         return len(self._rows)
 
@@ -80,7 +80,7 @@ class Paths(Mapping[Any, Any]):
         """A new array of every row: int64 hops with -1, or float64 with infinity, if unreached."""
         return self._host.astype(self._dtype)
 
-    @public_call
+    @graph_call
     def to_torch(self) -> Tensor:
         """The same as a new tensor, on the device of the search."""
         return arrays.to_tensor(arrays.copy(self._distances, self._dtype))
@@ -130,12 +130,12 @@ class Paths(Mapping[Any, Any]):
         return arrays.nonzero(self._mask())[0]
 
     @cached_property
-    @public_call
+    @graph_call
     def _reached(self) -> Labels:
         return self._labels.subset(self._rows)
 
     @cached_property
-    @public_call
+    @graph_call
     def _predecessors(self) -> np.ndarray:
         return arrays.to_numpy(self._tree())
 
