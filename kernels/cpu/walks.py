@@ -113,7 +113,9 @@ def walk(
     """See `Backend.walk`."""
     out = np.empty((len(starts), length + 1), np.int64)
     graph = [read_only(each) for each in (choices.indptr, choices.indices, choices.sums)]
-    size = max(GRAIN // (length + 1) // BLOCK, 1) * BLOCK
+    # A biased step may take this many attempts, and Python answers Ctrl-C only between parts.
+    attempts = 1 if bias is None else int(min(1 / min(bias[1:]), 2 * len(choices.indices) + 1))
+    size = max(GRAIN // ((length + 1) * attempts), BLOCK if bias is None else 1)
 
     def run(part: int) -> None:
         at = slice(part * size, (part + 1) * size)
@@ -125,5 +127,5 @@ def walk(
                 *given, *map(read_only, (bias.graph.indptr, bias.graph.indices)), *bias[1:]
             )
 
-    run_parts(run, -(-len(starts) // size), threads_for(out.size))
+    run_parts(run, -(-len(starts) // size), threads_for(out.size * attempts))
     return out

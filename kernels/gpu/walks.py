@@ -19,7 +19,7 @@ from trigraph.kernels.gpu.draws import choose, fraction, philox, signed
 from trigraph.kernels.gpu.launch import batch, kernel, launch
 from trigraph.kernels.triage import LOCAL, Method
 
-BLOCK, STEPS, WARPS = 64, 8, 2
+BLOCK, STEPS, WARPS = 32, 8, 1
 BIASED_BLOCK = 32
 
 _WALKS = tl.constexpr(draws.WALKS)
@@ -130,7 +130,7 @@ def walk(choices: Choices, starts: Tensor, length: int, bias: Bias | None, key: 
     count, out = starts.shape[0], starts.new_empty((starts.shape[0], length + 1))
     given = *choices[:3], starts, out, count, length + 1, signed(key)
     if bias is None:
-        block = BLOCK * batch(64)
+        block = BLOCK * batch(128)
         launch(_walk, -(-count // block), *given, BLOCK=block, STEPS=STEPS, num_warps=WARPS)
         return out
     out.fill_(-1)
