@@ -46,7 +46,7 @@ def test_no_command_imports_torch_without_a_gpu(tmp_path):
                 assert main(f"{command} g.csv {form} -o out.json".split()) == 0
         print(sorted({"torch", "triton", "pandas"} & set(sys.modules)))
     """
-    assert python(script, cwd=tmp_path, CUDA_VISIBLE_DEVICES="") == "[]"
+    assert python(script, cwd=tmp_path, PYTHONPATH=str(ROOT), CUDA_VISIBLE_DEVICES="") == "[]"
 
 
 def test_a_closed_pipe_ends_quietly(tmp_path):

@@ -207,6 +207,13 @@ def test_betweenness_from_the_same_sample(backend, kind, options):
     assert backend() == ["trigraph"]
 
 
+def test_a_weight_that_rounding_absorbs_is_left_to_networkx(backend):
+    graph = nx.Graph([(0, 1, {"w": 1.0}), (1, 2, {"w": 1e-20}), (0, 2, {"w": 1.0})])
+    ours, theirs = both("betweenness_centrality", graph, weight="w")
+    assert ours == theirs
+    assert backend() == ["networkx"]
+
+
 def test_a_refused_betweenness_has_not_touched_the_seed(backend):
     ours, theirs = both("betweenness_centrality", tangle(nx.Graph), 5, weight="weight", seed=3)
     assert ours == theirs

@@ -23,8 +23,10 @@ def betweenness_centrality(
     from trigraph.nx_backend.listed import lengths, rows_of
 
     # What is refused comes before the draw, which NetworkX's code would otherwise make again.
-    if weight is not None and not (lengths(G, weight).values > 0).all():
-        raise ValueError("a weight is not positive")
+    if weight is not None and len(values := lengths(G, weight).values):
+        longest = min(values.sum(), values.max() * len(G.source))
+        if not values.min() > longest * 2.0**-52:
+            raise ValueError("a weight is not positive, or may be lost in a path's length")
     if weight is not None and G.is_multigraph():
         graph = tg.Graph(G.source, weight=weight, duplicates="min", device=G.device)
     else:
