@@ -8,7 +8,8 @@ from typing import Any
 
 from trigraph.kernels.messages import brief as brief
 
-_PACKAGE = __name__.partition(".")[0]
+# `graph_call` may put a frame of torch.compile's between two of ours.
+_INSIDE = f"{__name__.partition('.')[0]}.", "torch._dynamo."
 
 
 class ConvergenceError(RuntimeError):
@@ -26,6 +27,6 @@ def warn(message: str, category: type[Warning] = UserWarning) -> None:
     """Warn, pointing at the first caller outside this package."""
     frame: Any = sys._getframe()
     level = 1
-    while frame is not None and frame.f_globals.get("__name__", "").partition(".")[0] == _PACKAGE:
+    while frame is not None and f"{frame.f_globals.get('__name__')}.".startswith(_INSIDE):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, category, stacklevel=level)

@@ -89,6 +89,13 @@ def test_other_calls_run_as_they_are_inside_a_compiled_function(device, compiled
     torch.testing.assert_close(compiled(gather, whole=False)(x), gather(x))
 
 
+def test_warnings_point_at_the_caller_once_the_compiler_is_loaded():
+    torch.compiler.reset()
+    with pytest.warns(UserWarning, match="not nodes") as caught:
+        tg.pagerank(np.ones((2, 2)), nstart={0: 1, 7: 1})
+    assert [warning.filename for warning in caught] == [__file__]
+
+
 def test_compiling_changes_no_error_and_no_other_operand(device, compiled):
     G, x = tangle(device=device), torch.ones(60, device=device)
     with pytest.raises(TypeError):
