@@ -14,7 +14,7 @@ SAMPLING = "`sample_neighbors`: 1,024 seeds, fanouts 15, 10, 5"
 WALKS = "`random_walks`: 80 steps from every node"
 
 # Each bar's job and peer, and the page, table and column that hold its ratios.
-BARS = {
+BARS: dict[str, list[tuple[str, ...]]] = {
     "Two CPU cores": [
         ("PageRank, large graphs", "fastest library or SciPy", "pagerank_cpu",
          "From a SciPy matrix, 300,000 entries and up", "Against the fastest peer"),
@@ -29,12 +29,13 @@ BARS = {
         ("Betweenness", TWO, "betweenness_cpu", "Hops, from 64 sources", UP),
         ("Leiden", TWO, "communities_cpu", "Leiden", UP),
         ("Louvain", "NetworKit", "communities_cpu", "Louvain", UP),
+        ("Louvain, small graphs", "NetworKit", "communities_cpu", "Louvain on smaller graphs", UP),
         ("Neighbour sampling", "NumPy", "sampling_cpu", SAMPLING, UP),
         ("Random walks", "NumPy", "sampling_cpu", WALKS, UP),
         ("Row normalization", "scikit-learn", "rows_cpu", "row_normalize", UP),
         ("Top-k neighbours", "NumPy", "rows_cpu", "topk_neighbors, k = 8", UP),
-        ("Reading an edge list", "pandas with pyarrow", "files",
-         "read, against pandas' pyarrow engine", UP),
+        ("Reading an edge list", "pandas and a lookup table", "files",
+         "read, against pandas' pyarrow engine", UP, "pandas + lookup"),
     ],
     "One H100": [
         ("PageRank, large graphs", POWER, "pagerank_gpu", "PageRank, large graphs", "Repeat call"),
@@ -59,19 +60,17 @@ BARS = {
 }  # fmt: skip
 
 
-def ratios(page: str, title: str, column: str) -> list[float]:
-    """The ratios in one column of a page's table, without their mean."""
+def ratios(page: str, title: str, column: str, start: str = "") -> list[float]:
+    """The ratios in one column of a page's table, in the rows that begin so, without their mean."""
     table = page.split(f"\n## {title}\n")[1].split("\n## ")[0]
     head, *rows = (line[2:-2].split(" | ") for line in re.findall(r"^\|.*", table, re.MULTILINE))
-    cells = (row[head.index(column)] for row in rows)
+    cells = (row[head.index(column)] for row in rows if row[0].startswith(start))
     return [float(cell[:-1]) for cell in cells if re.fullmatch(r"[\d.]+x", cell)]
 
 
 def draw(folder: Path) -> str:
-    def row(
-        job: str, peer: str, suite: str, title: str, column: str
-    ) -> tuple[str, str, float, float]:
-        found = ratios((folder / f"{suite}.md").read_text(), title, column)
+    def row(job: str, peer: str, suite: str, *where: str) -> tuple[str, str, float, float]:
+        found = ratios((folder / f"{suite}.md").read_text(), *where)
         return job, peer, statistics.geometric_mean(found), min(found)
 
     return chart.overview({name: [row(*bar) for bar in bars] for name, bars in BARS.items()})

@@ -39,7 +39,7 @@ def run(quick: bool) -> Iterator[Table]:
         yield _against_arrow(medium, lines // 4)
         yield _growth({lines // 10: small, lines: large})
         yield _loading(tg.read(large, device="cpu"), Path(folder))
-        yield _markup(Path(folder), 2_000 if quick else 1_000_000)
+        yield _markup(Path(folder), *((2_000, 1) if quick else (1_000_000, _SLOW_ROUNDS)))
 
 
 def _write_edges(path: Path, lines: int) -> None:
@@ -221,17 +221,21 @@ def _write_markup(path: Path, edges: int) -> None:
     )
 
 
-def _markup(folder: Path, edges: int) -> Table:
+def _markup(folder: Path, edges: int, rounds: int) -> Table:
     table = Table(
         "GraphML and GEXF",
         f"Reading {edges:,} random weighted edges, in the form that NetworkX writes. NetworkX "
         "builds only its own graph, and is spared its last copy, by `force_multigraph` or by "
-        "repeated edges. Each reader runs once, in a new process, and memory is the peak above the "
+        "repeated edges. Each run is a new process, and memory is the peak above the "
         "imports. The targets are 3x its speed and a quarter of its memory.",
     )
     for kind in "GraphML", "GEXF":
         _write_markup(path := folder / f"graph.{kind.lower()}", edges)
-        ours, theirs = _in_a_new_process(path), _in_a_new_process(path, "NetworkX")
+        runs = [
+            [_in_a_new_process(path, reader) for reader in ("trigraph", "NetworkX")]
+            for _ in range(rounds)
+        ]
+        ours, theirs = (sorted(each)[rounds // 2] for each in zip(*runs, strict=True))
         _require(ours.digest == theirs.digest, "NetworkX")
         row = {"File": kind, "NetworkX s": theirs.seconds, "trigraph s": ours.seconds}
         row |= {"Speed-up": Ratio(theirs.seconds / ours.seconds)}

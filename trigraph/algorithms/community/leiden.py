@@ -49,7 +49,7 @@ def leiden(
         ValueError: a weight, `resolution` or `seed` is negative. The message names the edge.
         RuntimeError: another backend was asked for.
 
-    Cost: some twenty passes over the edges, and memory of up to three times the graph's.
+    Cost: some twenty passes over the edges, and usually up to three times the graph's memory.
 
     >>> import networkx as nx
     >>> groups = leiden(nx.barbell_graph(3, 0))
@@ -84,7 +84,7 @@ def louvain(
         ValueError: a weight, `resolution` or `seed` is negative. The message names the edge.
         RuntimeError: another backend was asked for.
 
-    Cost: some fifteen passes over the edges, and memory of up to three times the graph's.
+    Cost: some fifteen passes over the edges, and usually up to three times the graph's memory.
 
     >>> import networkx as nx
     >>> louvain(nx.ring_of_cliques(4, 5)).sizes.tolist()
