@@ -67,7 +67,7 @@ def test_graphalytics(target):
 @pytest.mark.slow
 @pytest.mark.parametrize("weight", [None, 0.1])
 def test_a_star_with_five_million_leaves(target, weight):
-    leaves = 10_000 if target.interpreted else 5_000_000
+    leaves = 30_000 if target.interpreted else 5_000_000
     weights = None if weight is None else np.full(leaves, weight)
     graph = tg.Graph.from_edges(
         np.zeros(leaves, int),
