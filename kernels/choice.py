@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 from functools import cache
 from importlib.util import find_spec
@@ -51,6 +52,11 @@ def choose_name(name: str | None, device: str, work: float, on_host: str = "scip
     if worthwhile and work < _TORCH_UP_TO and build_fault():
         return "torch"
     return "triton" if worthwhile and not _obstacle("triton", device) else "torch"
+
+
+def compiled_on_the_host() -> Backend:
+    """For a job that needs a compiled loop, whatever its size."""
+    return choose_backend(None, CPU, math.inf)
 
 
 def choose_backend(

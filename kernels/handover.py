@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -24,11 +23,6 @@ def at_any_depth(
     except TooDeepError:
         host = choose_backend(None, CPU, csr.nnz)
     return arrays.beside(method(host)(*map(on_host, (csr, *args))), csr.indptr), host.name
-
-
-def for_long_chains() -> Backend:
-    """The backend that takes a step without returning to Python."""
-    return choose_backend(None, CPU, math.inf)
 
 
 def on_host(value: Any) -> Any:

@@ -5,24 +5,18 @@ Each function gives None where it does not apply, and the caller then uses NumPy
 
 from __future__ import annotations
 
-import math
 from typing import Any
 
 import numpy as np
 
 from trigraph.adjacency import check_node_count
 from trigraph.kernels import arrays
-from trigraph.kernels.arrays import CPU, Array
-from trigraph.kernels.backend import Backend
-from trigraph.kernels.choice import choose_backend
+from trigraph.kernels.arrays import Array
+from trigraph.kernels.choice import compiled_on_the_host
 from trigraph.kernels.threads import in_pieces
 
 # From this many elements on, a kernel saves about as much time as numba takes to load.
 SMALLEST = 1 << 21
-
-
-def _backend() -> Backend:
-    return choose_backend(None, CPU, math.inf)
 
 
 def merged(keys: Array, weights: Array | None, how: str) -> tuple[Array, Array] | None:
@@ -30,14 +24,14 @@ def merged(keys: Array, weights: Array | None, how: str) -> tuple[Array, Array] 
     if weights is None or not isinstance(keys, np.ndarray) or len(keys) < SMALLEST:
         return None
     is_sorted = bool((keys[1:] > keys[:-1]).all())
-    return None if is_sorted else _backend().merge_entries(keys, weights, how)
+    return None if is_sorted else compiled_on_the_host().merge_entries(keys, weights, how)
 
 
 def integer_rows(columns: list[Array]) -> tuple[np.ndarray, list[np.ndarray]] | None:
     """The ids that occur, in ascending order, and the rows of each column."""
     if not isinstance(columns[0], np.ndarray) or sum(map(len, columns)) < SMALLEST:
         return None
-    if (found := _backend().factorize(columns)) is None:
+    if (found := compiled_on_the_host().factorize(columns)) is None:
         return None
     ids, codes = found
     order = ids.argsort()
@@ -57,7 +51,7 @@ def text_rows(columns: list[Any]) -> tuple[Any, list[np.ndarray]] | None:
             _, offsets, data = (chunk := chunk.cast(pa.large_string())).buffers()
             starts = np.frombuffer(offsets, np.int64, len(chunk) + 1, 8 * chunk.offset)
             chunks.append((arrays.shared(starts), np.frombuffer(data or b"", np.uint8)))
-    if (found := _backend().factorize_text(chunks)) is None:
+    if (found := compiled_on_the_host().factorize_text(chunks)) is None:
         return None
     ends, text, codes = found
     names = pa.LargeStringArray.from_buffers(len(ends) - 1, *map(pa.py_buffer, (ends, text)))
@@ -71,7 +65,7 @@ def packed_text(objects: Any) -> Any:
 
     if not isinstance(objects, np.ndarray) or 2 * len(objects) < SMALLEST:
         return None
-    if (found := _backend().pack_text(objects)) is None:
+    if (found := compiled_on_the_host().pack_text(objects)) is None:
         return None
     return pa.chunked_array(
         [pa.LargeStringArray.from_buffers(len(objects), *map(pa.py_buffer, found))]

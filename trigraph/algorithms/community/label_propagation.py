@@ -20,12 +20,13 @@ from trigraph.kernels import arrays
 from trigraph.kernels.arrays import Array
 from trigraph.kernels.backend import Backend
 from trigraph.kernels.checks import whole_number
+from trigraph.kernels.choice import compiled_on_the_host
 from trigraph.kernels.csr import Csr, per_matrix
 from trigraph.kernels.devices import DeviceLike
 from trigraph.kernels.generic.groups import least_rows
 from trigraph.kernels.generic.randomness import Stream
 from trigraph.kernels.generic.votes import SORTED_AT_ONCE, Votes
-from trigraph.kernels.handover import for_long_chains, on_host
+from trigraph.kernels.handover import on_host
 from trigraph.labels import Labels, RangeLabels
 from trigraph.results.partition import Partition
 
@@ -113,7 +114,7 @@ def _until_stable(votes: Votes, seed: int) -> Array:
             break
         bits = chance.bits(rows + step * n)
         if step == MOST_STEPS:
-            serial = for_long_chains().votes(on_host(votes.csr))
+            serial = compiled_on_the_host().votes(on_host(votes.csr))
             return arrays.beside(serial.settle(*map(on_host, (labels, rows[bits.argsort()]))), like)
         (drawn,) = arrays.nonzero(bits < 0)
         rows, salts = rows[drawn], arrays.cast(bits[drawn] & (2**31 - 1), "int32")

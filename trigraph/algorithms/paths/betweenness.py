@@ -22,11 +22,12 @@ from trigraph.kernels import arrays
 from trigraph.kernels.arrays import Array
 from trigraph.kernels.backend import Backend
 from trigraph.kernels.checks import whole_number
+from trigraph.kernels.choice import compiled_on_the_host
 from trigraph.kernels.csr import Csr, per_matrix
 from trigraph.kernels.devices import DeviceLike
 from trigraph.kernels.generic.brandes import Brandes, Searches
 from trigraph.kernels.generic.frontier import TooDeepError
-from trigraph.kernels.handover import for_long_chains, on_host
+from trigraph.kernels.handover import on_host
 from trigraph.results.scores import Scores
 
 # Path lengths within this share of each other are equal, by the bytes of a weight. Sums are made in
@@ -127,7 +128,7 @@ def betweenness(
         try:
             totals = search(plan, useful)
         except TooDeepError:
-            chosen = for_long_chains()
+            chosen = compiled_on_the_host()
             plan = chosen.brandes(on_host(plan.csr), graph.directed)
             totals = arrays.beside(search(plan, on_host(useful)), rows)
         scores = _scaled(totals, rows, graph.directed, normalized, endpoints)
