@@ -13,10 +13,13 @@ def least_rows(groups: Array) -> Array:
     """For each row, the least row of its group, as int32. The ids are in `range(len(groups))`."""
     rows = arrays.arange(0, len(groups), groups, "int32")
     least = arrays.full(len(groups), len(groups), "int32", groups)
-    # On a GPU, the rows of a large group would queue for its place. The first few settle it.
-    scatter_min(least, groups[:_FIRST_ROWS], rows[:_FIRST_ROWS])
-    (rest,) = arrays.nonzero(arrays.take(least, groups) == len(groups))
-    scatter_min(least, groups[rest], rows[rest])
+    if arrays.is_tensor(groups):
+        # On a GPU, the rows of a large group would queue for its place. The first few settle it.
+        scatter_min(least, groups[:_FIRST_ROWS], rows[:_FIRST_ROWS])
+        (rest,) = arrays.nonzero(arrays.take(least, groups) == len(groups))
+        scatter_min(least, groups[rest], rows[rest])
+    else:
+        scatter_min(least, groups, rows)
     return arrays.take(least, groups)
 
 
