@@ -144,7 +144,8 @@ def _refuse_other_formats(sample: Sample, suffix: str, request: Request) -> None
         or any(len(row.fields) == 2 and is_dict(row.fields[1]) for row in rows)
     ):
         raise ValueError(f"the lines look like adjacency lists; {advice}")
-    if dropped or (recur and max(lengths) > 3) or (len(lengths) > 2 - recur and all(known)):
+    uneven_ids = len(lengths) > 2 and all(known)  # Even if a source repeats.
+    if dropped or uneven_ids or (recur and (max(lengths) > 3 or len(lengths) > 1)):
         request.notes.append(f"the lines may be adjacency lists; {advice}")
 
 
