@@ -91,7 +91,9 @@ def _race(graph: tg.Graph) -> dict[str, Outcome]:
             if sum(earlier.seconds for earlier in runs[name]) < PATIENCE:
                 seconds, groups = timing.once(partial(call, seed))
                 runs[name].append(Outcome(seconds, _modularity(edges, np.asarray(groups()))))
-    assert abs(runs["leiden"][0].modularity - tg.modularity(graph, tg.leiden(graph))) < 1e-9
+    reported = tg.leiden(graph).modularity
+    assert reported is not None
+    assert abs(runs["leiden"][0].modularity - reported) < 1e-9
     return {
         name: Outcome(statistics.median(t for t, _ in each), statistics.mean(q for _, q in each))
         for name, each in runs.items()

@@ -226,8 +226,8 @@ def _markup(folder: Path, edges: int, rounds: int) -> Table:
         "GraphML and GEXF",
         f"Reading {edges:,} random weighted edges, in the form that NetworkX writes. NetworkX "
         "builds only its own graph, and is spared its last copy, by `force_multigraph` or by "
-        "repeated edges. Each run is a new process, and memory is the peak above the "
-        "imports. The targets are 3x its speed and a quarter of its memory.",
+        f"repeated edges. Each time is the median of {rounds} new processes, and memory is the "
+        "peak above the imports. The targets are 3x its speed and a quarter of its memory.",
     )
     for kind in "GraphML", "GEXF":
         _write_markup(path := folder / f"graph.{kind.lower()}", edges)

@@ -96,6 +96,7 @@ def test_warnings_point_at_the_caller_once_the_compiler_is_loaded():
     assert [warning.filename for warning in caught] == [__file__]
 
 
+@pytest.mark.slow
 def test_compiling_changes_no_error_and_no_other_operand(device, compiled):
     G, x = tangle(device=device), torch.ones(60, device=device)
     with pytest.raises(TypeError):
